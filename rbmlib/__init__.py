@@ -7,6 +7,7 @@ machine; `fit`, `sample`, `impute`, the exact sums and annealing work on any mod
 
 from . import datasets, fast
 from .annealing import ais_log_z, raise_log_likelihood
+from .data.incomplete import Incomplete
 from .diagnostics import Mixing, mixing
 from .estimate import Estimate
 from .exact import exact_distribution, exact_gradient, exact_log_z
@@ -28,6 +29,7 @@ from .models.table import TableRBM
 from .models.trials import Trials
 from .samplers import gibbs, tempering
 from .samplers.gibbs import CD, PCD, Gibbs, Sampler
+from .samplers.jumps import Jumps
 from .samplers.tempering import ParallelTempering
 from .sampling import sample, trajectory
 from .scores import log_likelihood, pseudo_likelihood, reconstruction_error
@@ -50,6 +52,8 @@ __all__ = [
     "Gibbs",
     "Given",
     "History",
+    "Incomplete",
+    "Jumps",
     "Machine",
     "Mixing",
     "Model",

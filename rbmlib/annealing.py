@@ -12,11 +12,13 @@ from . import fast
 from .arguments import Seed, count, generator
 from .couplings import Dense, Remembering
 from .data.inputs import Data, Rows, state_rows
+from .equilibrium import FEW, MANY, can_jump, few
 from .estimate import Estimate, ReverseEstimate, at_least, partial_log_z
 from .estimate import MissedMode as MissedMode  # which the functions here raise
 from .exact import free_energies, joined
 from .machine import Machine
 from .models.base import Model, machine_of, scored
+from .regions import by_regions
 from .samplers.gibbs import sweeps
 
 SCOUTS = 32  # chains that find the base rates for one context
@@ -81,13 +83,16 @@ def ais_log_z(
     chains: int | None = None,
     temperatures: int | None = None,
     *,
+    anchored: bool = True,
     seed: Seed = None,
 ) -> Estimate:
     """Estimate log Z by annealing from the base rates of `data` to the model.
 
     By default 100 chains pass through 10,000 temperatures, or where each row has its
-    own machine, 24 through 1,000. The estimate errs low more often than high. One that
-    is provably too low, given the rows of `data`, raises `MissedMode`.
+    own machine, 24 through 1,000. Annealing can miss a narrow mode, so the modes around
+    the rows, and any others that a search finds, are weighed directly; `anchored=False`
+    gives plain AIS. The estimate errs low more often than high. One that is provably
+    too low, given the rows of `data`, raises `MissedMode`.
 
     >>> z = rl.ais_log_z(model := rl.RBM(9, 4), bars, temperatures=100, seed=0)
     >>> abs(z.value - rl.exact_log_z(model)) < 0.01
@@ -100,13 +105,21 @@ def ais_log_z(
     chains, betas = count(chains, "chains", least=2), _schedule(model, temperatures)
     rng = generator(seed, machine.b.device)
 
-    def log_weights(machine: Machine) -> Tensor:
+    anchored = anchored and can_jump(machine)
+
+    def log_weights(part: slice, machine: Machine) -> Tensor:
         b0, log_z0 = base_model(machine, rows, rng if model.paired else None)
         v = machine.visible.sample(b0.expand(chains, *b0.shape), rng)
-        return log_z0 + _anneal(machine, b0, betas, v, rng)[0]
+        log_rho, v = _anneal(machine, b0, betas, v, rng)
+        if not anchored:
+            return log_z0 + log_rho
+        hints, tries = _hints(model, machine, rows, part, rng), 1 + len(betas) // 40
+        return by_regions(machine, log_z0 + log_rho, v, hints, tries, rng)
 
-    log_w = joined(model, (log_weights(x) for _, x in model.machines(chains)), lead=1)
+    log_w = joined(model, starmap(log_weights, model.machines(chains)), lead=1)
     log_z, stderr, ess = average(log_w)
+    if anchored:  # one time in twenty, all the chains miss a share 3 / chains of Z
+        stderr = stderr.hypot(stderr.new_tensor(1.5 / chains))
     log_z = at_least(partial_log_z(model, rows), log_z, stderr, model.paired)
     numbers = log_z.tolist(), stderr.tolist(), ess.tolist()
     return Estimate(*numbers, log_w, machine.visible.shape)
@@ -185,6 +198,21 @@ def _raise_each(
     numbers = log_p.mean().item(), stderr.norm().item() / len(F), ess.mean().item()
     rows = torch.arange(len(F), device=F.device)
     return ReverseEstimate(*numbers, log_w, test.units.shape, rows, log_p)
+
+
+def _hints(
+    model: Model, machine: Machine, rows: Rows, part: slice, rng: Generator
+) -> Tensor:
+    """Hidden means in the modes that the rows and the model's own anchors lie in."""
+    spare, n = [1] * len(machine.examples), FEW // 2 if model.paired else MANY // 2
+    v = rows[rows.choose(min(n, len(rows)), rng)]
+    v = v.view(len(v), *spare, -1).expand(-1, *machine.examples, -1)
+    if model.paired and len(rows) == len(model):  # type: ignore[arg-type]
+        v = torch.cat([v, rows[part].view_as(v[:1])])
+    h = machine.hidden_mean(v)
+    if (kept := few(model.anchors, h, n // 4)) is None:
+        return h
+    return torch.cat([h, kept.view(len(kept), *spare, -1).expand(-1, *h.shape[1:])])
 
 
 def _schedule(model: Model, temperatures: int | None) -> list[float]:

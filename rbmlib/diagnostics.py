@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from . import fast
-from .arguments import Seed, count
+from .arguments import Seed, count, generator
 from .data.inputs import Data
 from .models.base import Model, machine_of, sized
 from .samplers.gibbs import Sampler
+from .samplers.jumps import anchored
+from .samplers.modes import mean_field, mean_field_bound
 from .sampling import trajectory
 
 
@@ -46,11 +48,23 @@ def autocorrelation_time(x: Tensor) -> Tensor:
     return tau.clamp(min=1)
 
 
+@torch.no_grad()
+def likelihood_bound(model: Model, v: Tensor) -> Tensor:
+    """A value that log p of each row cannot exceed, since Z is at least the mass of the
+    heaviest mode in sight. If one mode has swallowed the rest, their rows plunge."""
+    machine, v = model.machine(), model.spread(v)
+    own = mean_field(machine, machine.hidden_mean(v)).view(
+        -1, *machine.examples, machine.hidden.size
+    )
+    fields = torch.cat([own, anchored(machine, v, generator(0, v.device)).fields])
+    return -machine.free_energy(v) - mean_field_bound(machine, fields).amax(0)
+
+
 @dataclass(frozen=True)
 class Mixing:
     """The worse of two watched quantities: the free energy, and the position along
-    the direction in which the chains differ most. All are NaN if no chain ever
-    differed from another."""
+    the direction in which the chains differ most. Frozen chains get the worst values
+    that so many steps can show: each is then worth one sample."""
 
     r_hat: float  # near 1 if the chains agree; above 1.05 they do not
     autocorrelation_time: float  # in steps
@@ -69,7 +83,7 @@ def mixing(
     init: Data = None,
     seed: Seed = None,
 ) -> Mixing:
-    """Run n chains as `sample` does, and judge the second half of their steps.
+    """Run n chains as `trajectory` does, and judge the second half of their steps.
 
     Start them far apart, as at n rows of data: chains that all begin in one mode
     and stay there agree perfectly.
@@ -92,7 +106,6 @@ def mixing(
             for v in later
         ]
     ).double()
-    r, tau = (
-        float(np.fmax(*f(traces).tolist())) for f in (r_hat, autocorrelation_time)
-    )
+    r, tau = (np.fmax(*f(traces).tolist()) for f in (r_hat, autocorrelation_time))
+    r, tau = float(np.fmin(r, len(traces) ** 0.5)), float(np.fmin(tau, len(traces)))
     return Mixing(r, tau, n * len(traces) / tau, traces)

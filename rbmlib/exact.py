@@ -3,17 +3,17 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from . import fast
 from .data.inputs import CHUNK, Data, Rows, state_rows
 from .machine import Machine
 from .models.base import Model, machine_of, scored
+from .samplers.modes import choose
 from .units import Binary
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -114,6 +114,22 @@ def exact_distribution(model: Model) -> tuple[Tensor, Tensor]:
     return v, torch.exp(-F - log_z).to(v.dtype)
 
 
+def exact_draws(machine: Machine, n: int, rng: Generator) -> Tensor:
+    """n independent visible states for each example. Each chunk of the smaller layer's
+    states takes over a share of the draws, by its part of the mass so far."""
+    layer = _smaller_first(machine)
+    log_z, start = machine.b.new_tensor(-math.inf), 0
+    index = torch.zeros(n, *machine.examples, dtype=torch.long, device=rng.device)
+    for F in _every_free_energy(layer):
+        picks = start + choose(-F, n, rng)
+        log_mass = (-F).logsumexp(0)
+        log_z, start = log_z.logaddexp(log_mass), start + len(F)
+        u = F.new_empty(index.shape).uniform_(generator=rng)
+        index = picks.where(u < (log_mass - log_z).exp(), index)
+    x = layer.visible.states(index.flatten()).to(machine.b).unflatten(0, index.shape)
+    return x if layer is machine else machine.sample_visible(x, rng)
+
+
 @torch.no_grad()
 def free_energies(model: Model, rows: Rows) -> Tensor:
     """F of each row, in float64. A row's gaps are summed out too."""
@@ -139,8 +155,10 @@ def gap_terms(model: Model, rows: int) -> float:
 
 def _known_free_energy(machine: Machine, v: Tensor) -> Tensor:
     """Each row clamps a machine of its own, whose Z is the weight of what is known."""
-    each = replace(machine, b=machine.b.expand(v.shape))
-    return -_log_z(each.clamped(v.double().nan_to_num(), ~v.isnan()))
+    v, known = v.double().nan_to_num(), ~v.isnan()
+    return -_log_z(machine.clamped_each(v, known)) - machine.visible.log_chance(
+        v, known
+    )
 
 
 def each_row(

@@ -91,6 +91,10 @@ class Machine:
         """The machine of the other units, given v wherever `known` is true."""
         return replace(self, visible=Clamped(self.visible, v, known))
 
+    def clamped_each(self, v: Tensor, known: Tensor) -> "Machine":
+        """`clamped`, as a machine with an example for each row of v."""
+        return replace(self, b=self.b.expand(v.shape)).clamped(v, known)
+
     def flipped(self) -> "Machine":
         """The same distribution, with the two layers' roles exchanged."""
         coupling = Flipped(self.coupling)

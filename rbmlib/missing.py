@@ -7,28 +7,45 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from . import fast
+from . import equilibrium, fast
 from .arguments import Seed, count, generator
 from .data.inputs import Data, Rows, as_array, as_tensor, is_table
 from .exact import at_once
 from .machine import Machine
 from .models.base import Model, machine_of, scored
 from .samplers import Gibbs, Sampler
-from .sampling import check_sampler, checked_mask, first_states
+from .samplers.jumps import jump
+from .samplers.modes import Proposal
+from .sampling import checked_mask, first_states, named_sampler
+from .units import Clamped
 
 FILL = Gibbs(10)  # how `fit` draws the gaps of each batch, by default
+TRIES = 4  # in the jump that follows
+FOLDS = 6  # parts of a row that are hidden in turn, to be guessed from the rest
 
 
 def filled(
-    machine: Machine, v: Tensor, start: Tensor, sampler: Sampler, rng: Generator
+    machine: Machine,
+    v: Tensor,
+    start: Tensor,
+    sampler: Sampler,
+    rng: Generator,
+    modes: Tensor | None = None,
 ) -> Tensor:
     """v with its NaNs drawn given the rest, by one step of a chain that begins with
     `start` in their place. Averaged over such draws, the gradient for a whole row is
-    the gradient of the likelihood of its known entries."""
+    the gradient of the likelihood of its known entries. `modes` are visible states: the
+    chain then ends with a jump between them, in case what is known suits several."""
     known = ~v.isnan()
     v = v.where(known, start)
     with torch.no_grad():
-        return sampler.run(machine.clamped(v, known), v, 1, rng)
+        given = machine.clamped(v, known)
+        v = sampler.run(given, v, 1, rng)
+        if modes is None:
+            return v
+        q = Proposal.even(machine.hidden, machine.hidden_field(modes))
+        h, _ = jump(given, q, given.sample_hidden(v, rng), TRIES, rng)
+        return given.sample_visible(h, rng)
 
 
 @fast.within_quota()
@@ -73,14 +90,21 @@ def impute(
         v = as_tensor(as_array(v, "data"), machine.b.dtype, machine.b.device)
         v = v.where(checked_mask(known, v, "data"), torch.nan)
     rows = Rows(v, machine.visible, machine.b, "data", missing=True)
-    sampler = check_sampler(sampler or model.sampler() or Gibbs(), "sampler")
+    sampler, rng = named_sampler(model, sampler), generator(seed, rows.device)
     chains, steps = 1 if draw else count(chains, "chains"), count(steps, "steps")
-    options = sampler, chains, steps, draw, generator(seed, rows.device)
+    resting = None if sampler else model.resting
+    hints = (
+        None if sampler or resting is not None else equilibrium.landmarks(given, rng)
+    )
+    options = sampler, hints, chains, steps, draw, rng
     out = given.spread(rows[:]).clone()
     if given.paired:
         for part, machine in given.machines(chains):
             v = out[part].view(*machine.examples, *machine.visible.shape)
             v.copy_(imputed(machine, v, *options))
+    elif resting is not None:
+        for v in out.split(at_once(machine)):
+            v.copy_(_from_known_alone(machine, v, resting.to(v), draw, rng))
     else:
         gapped = out.isnan().flatten(1).any(1).nonzero()[:, 0]
         for index in gapped.split(1 + at_once(machine) // chains) if rows.gaps else ():
@@ -88,10 +112,23 @@ def impute(
     return model.decode(out, data)
 
 
+def _from_known_alone(
+    machine: Machine, v: Tensor, resting: Tensor, draw: bool, rng: Generator
+) -> Tensor:
+    """`impute`, for a model that was trained to leave unknown units out."""
+    field = machine.hidden_field(v.where(~v.isnan(), resting))
+    if draw:
+        guess = machine.sample_visible(machine.hidden.sample(field, rng), rng)
+    else:
+        guess = machine.visible_mean(machine.hidden.mean(field))
+    return v.where(~v.isnan(), guess)
+
+
 def imputed(
     machine: Machine,
     v: Tensor,
-    sampler: Sampler,
+    sampler: Sampler | None,
+    hints: Tensor | None,
     chains: int,
     steps: int,
     draw: bool,
@@ -101,25 +138,68 @@ def imputed(
     known, many = ~v.isnan(), v.expand(chains, *v.shape)
     n = many.numel() // (math.prod(machine.examples) * machine.visible.size)
     start = many.where(known, first_states(machine, n, rng).view_as(many))
-    machine = machine.clamped(start, known)
-    if draw:
+    machine = machine.clamped_each(start[0], known)
+    if draw and sampler is None:
+        return equilibrium.draws(machine, start, steps, hints, rng)[0]
+    if sampler is None:
+        walk = equilibrium.walk(machine, start, steps, hints, rng)
+    elif draw:
         return sampler.run(machine, start, steps, rng)[0]
+    else:
+        walk = sampler.walk(machine, start, steps, rng)
     total, later = torch.zeros_like(v), range((steps + 1) // 2, steps + 1)
-    for state in islice(sampler.walk(machine, start, steps, rng), later.start, None):
+    for state in islice(walk, later.start, None):
         total += machine.visible_mean(machine.sample_hidden(state.v, rng)).mean(0)
     return v.where(known, total / len(later))
 
 
-def imputation_r2(patterns: Tensor, mean: Tensor, model: Model, v: Tensor) -> Tensor:
-    """Hide some known entries of v, where other rows have their gaps, and impute them.
-    Return the share of their squared distance from `mean` that the model explains."""
+def guessed_fields(model: Model, machine: Machine, v: Tensor, mean: Tensor) -> Tensor:
+    """The visible fields that the known entries of v lead to, by passing means up and
+    down. The gaps start at `mean`, and stay there if the model leaves them out."""
+    known = ~v.isnan()
+    z = start = machine.visible.statistic(v.where(known, mean))
+    for _ in range(3 if model.resting is None else 1):
+        fields = machine.visible_field(machine.hidden.mean(machine.field_of(z)))
+        z = start.where(known, machine.visible.mean_statistic(fields))
+    return fields
+
+
+def completed(model: Model, machine: Machine, v: Tensor, mean: Tensor) -> Tensor:
+    """v with a quick guess in each gap."""
+    guess = machine.visible.mean(guessed_fields(model, machine, v, mean))
+    return v.where(~v.isnan(), guess)
+
+
+def left_out_fields(model: Model, machine: Machine, v: Tensor, mean: Tensor) -> Tensor:
+    """The field that each entry of v gets while it is hidden, with a few others."""
+    rng, fields = generator(0, v.device), torch.zeros_like(v)
+    fold = torch.randint(FOLDS, v.shape, generator=rng, device=v.device)
+    for hidden in (machine.visible.whole(fold == k) for k in range(FOLDS)):
+        rest = v.where(~hidden, torch.nan)
+        fields = guessed_fields(model, machine, rest, mean).where(hidden, fields)
+    return fields
+
+
+def held_out_log_p(model: Model, machine: Machine, v: Tensor, mean: Tensor) -> Tensor:
+    """For each row, the log-probability of each known entry given the rest, summed: a
+    rough pseudo-likelihood, for any kind of unit."""
+    units, known = machine.visible, ~v.isnan()
+    fields, v = left_out_fields(model, machine, v, mean), v.where(known, mean)
+    held = Clamped(units, v, known).log_normalizer(fields) + units.log_chance(v, known)
+    return held - units.log_normalizer(fields)
+
+
+def imputation_r2(mean: Tensor, model: Model, v: Tensor) -> Tensor:
+    """Guess each known entry of v from the others. Return the share of their squared
+    distance from `mean` that the model explains."""
     machine, v = model.machine(), model.spread(v)
-    others = torch.arange(1, len(v) + 1, device=v.device) % len(patterns)
-    hidden = model.spread(patterns[others]) & ~v.isnan()
-    rng = generator(0, v.device)
-    guess = imputed(machine, v.where(~hidden, torch.nan), Gibbs(), 2, 30, False, rng)
-    z, axes = machine.visible.statistic, (0, *machine.visible.axes)
-    errors = [(z(x) - z(v)).where(hidden, 0).square().sum(axes) for x in (guess, mean)]
+    units, known, axes = machine.visible, ~v.isnan(), (0, *machine.visible.axes)
+    guess = units.mean_statistic(left_out_fields(model, machine, v, mean))
+    z = units.statistic(v.where(known, mean))
+    ours, base = ((x - z).square() * known for x in (guess, units.statistic(mean)))
+    far = base[known].kthvalue(max(1, int(0.99 * known.sum()))).values.clamp(min=1)
+    weights = (far / base).clamp(max=1)  # so that a stray entry cannot swamp the rest
+    errors = [(weights * x).sum(axes) for x in (ours, base)]
     if model.paired:
         errors = [x.sum() for x in errors]
     return (1 - errors[0] / errors[1])[None]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from . import fast
+from . import equilibrium, fast
 from .arguments import Seed, count, generator
 from .data.inputs import (
     Data,
@@ -31,13 +31,17 @@ def sample(
     known: Data = None,
     seed: Seed = None,
 ) -> Any:
-    """The visible states of n independent chains after `steps` steps.
+    """n independent draws from the model.
 
-    The sampler defaults to `Gibbs()`, or for a dense Gaussian RBM to tempering. `init`
-    is one starting state for all chains, or one for each. Where the mask `known` is
-    true, the chains are held at `init`, and so sample the rest given those values;
-    elsewhere `init` is then ignored. A seed is a whole number or a `torch.Generator`.
-    The result is a tensor, or for a `TableRBM` a table.
+    By default they are exact if one layer is small. Otherwise they are the ends of n
+    chains, which take `steps` Gibbs steps and now and then jump between modes. Name a
+    `sampler` to get that many of its steps, and nothing else.
+
+    `init` is one starting state for all chains, or one for each; they then jump only
+    after every 100 steps. Where the mask `known` is true, the chains are held at
+    `init`, and so sample the rest given those values; elsewhere `init` is then ignored.
+    A seed is a whole number or a `torch.Generator`. The result is a tensor, or for a
+    `TableRBM` a table.
 
     >>> rl.sample(rl.RBM(9, 4), 5, steps=10, seed=0).shape
     torch.Size([5, 9])
@@ -58,8 +62,18 @@ def draw(
     seed: Seed = None,
 ) -> Tensor:
     """`sample`, always as a tensor."""
-    sampler, *run = _prepare(model, n, steps, sampler, init, known, seed)
-    return sampler.run(*run).clone()
+    sampler, machine, v, steps, rng = _prepare(
+        model, n, steps, sampler, init, known, seed
+    )
+    if sampler is not None:
+        return sampler.run(machine, v, steps, rng).clone()
+    if known is not None:
+        hints = equilibrium.landmarks(model, rng)
+        many = v.view(-1, *machine.examples, *machine.visible.shape)
+        return equilibrium.draws(machine, many, steps, hints, rng).view_as(v)
+    if init is not None:
+        return equilibrium.onwards(machine, v, steps, model.anchors, rng).clone()
+    return equilibrium.draws(machine, v, steps, model.anchors, rng)
 
 
 def trajectory(
@@ -72,8 +86,8 @@ def trajectory(
     known: Data = None,
     seed: Seed = None,
 ) -> Iterator[Chains]:
-    """As `sample`, but yield the chains at the start and after every step. (The same
-    seed may give the two functions different draws.)
+    """Yield n chains at the start and after every step of a sampler, by default
+    `Gibbs()`. The other arguments are as for `sample`.
 
     A sampler that tunes itself does so for the first half of the steps only, so the
     second half is a Markov chain with fixed rules.
@@ -82,7 +96,7 @@ def trajectory(
     [(5, 9), (5, 9), (5, 9)]
     """
     sampler, *run = _prepare(model, n, steps, sampler, init, known, seed)
-    return torch.no_grad()(sampler.walk)(*run)
+    return torch.no_grad()((sampler or Gibbs()).walk)(*run)
 
 
 @torch.no_grad()
@@ -95,17 +109,19 @@ def _prepare(
     known: Data,
     seed: Seed,
 ) -> tuple[Any, ...]:
-    """The checked sampler, and the arguments of its walk."""
+    """The sampler, if the user or the model names one, and the arguments of its walk."""
     model = sized(model, init)
     machine, init = machine_of(model), None if init is None else model.encode(init)
     n, steps = count(n, "n"), count(steps, "steps", least=0)
-    default = model.sampler() or Gibbs()
-    sampler = check_sampler(default if sampler is None else sampler, "sampler")
+    sampler = named_sampler(model, sampler)
     rng = generator(seed, machine.b.device)
     if known is not None:
         init, known = clamping(machine, init, known, rng)
         v = _start(model, machine, n, init, rng)
-        return sampler, machine.clamped(v, model.spread(known)), v, steps, rng
+        values, known = v, model.spread(known).expand_as(v)
+        if (known == known[:1]).all() and (v == v[:1])[known].all():
+            values, known = v[0], known[0]  # so that the chains can share their work
+        return sampler, machine.clamped_each(values, known), v, steps, rng
     return sampler, machine, _start(model, machine, n, init, rng), steps, rng
 
 
@@ -155,6 +171,10 @@ def checked_mask(known: Data, v: Tensor, name: str) -> Tensor:
     if ((mask != 0) & (mask != 1)).any():
         raise ValueError("known must be true or false, with nothing between.")
     return mask.bool().expand_as(v)
+
+
+def named_sampler(model: Model, sampler: object) -> Sampler | None:
+    return model.sampler() if sampler is None else check_sampler(sampler, "sampler")
 
 
 def check_sampler(sampler: object, name: str) -> Sampler:

@@ -1,18 +1,19 @@
 """How well a model fits each row: its likelihood, and two cheap substitutes."""
 
 import warnings
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 from torch.nn.functional import logsigmoid, one_hot
 
 from . import fast
 from .annealing import ais_log_z
 from .arguments import Seed, generator
 from .data.inputs import Data, Rows, state_rows
-from .estimate import Estimate, ReverseEstimate, at_least, partial_log_z
+from .estimate import Estimate, MissedMode, ReverseEstimate, at_least, partial_log_z
 from .exact import (
     Score,
     at_once,
@@ -24,6 +25,7 @@ from .exact import (
 )
 from .machine import Machine
 from .models.base import Model, machine_of, scored
+from .samplers.gibbs import Gibbs
 from .sampling import draw
 from .units import Binary, Units
 
@@ -93,15 +95,26 @@ def log_likelihood(
 
 
 def _estimate(model: Model, rows: Rows, seed: Seed) -> Estimate:
-    """AIS. The rows may be few or strange, so the base rates come from short chains:
-    some begun at the rows, and some at random, which land in every kind of valley."""
-    if model.paired:  # there, AIS scouts for itself
-        return ais_log_z(model, rows.array, seed=seed)
+    """AIS, which is run again for longer if its weights collapse."""
     rng = generator(seed, rows.device)
+    v = rows.array if model.paired else _scouted(model, rows, rng)
+    with suppress(Collapsed, MissedMode):
+        estimate = ais_log_z(model, v, seed=rng)
+        _trusted(estimate, estimate.shape, model.paired)
+        return estimate
+    return ais_log_z(
+        model, v, *((48, 4000) if model.paired else (200, 40_000)), seed=rng
+    )
+
+
+def _scouted(model: Model, rows: Rows, rng: Generator) -> Tensor:
+    """States for the base rates. The rows may be few or strange, so these come from
+    short chains: some begun at the rows, and some at random, which land in every kind
+    of valley."""
     some = rows[rows.choose(min(len(rows), 700), rng)]
-    near = draw(model, len(some), 20, init=some, seed=rng)
-    v = torch.cat([near, draw(model, 300, 20, seed=rng)])
-    return ais_log_z(model, v.reshape(-1, *some.shape[1:]), seed=rng)
+    near = draw(model, len(some), 20, Gibbs(), init=some, seed=rng)
+    v = torch.cat([near, draw(model, 300, 20, Gibbs(), seed=rng)])
+    return v.reshape(-1, *some.shape[1:])
 
 
 def _trusted(log_z: Any, shape: tuple[int, ...], many: bool) -> tuple[Any, Any]:

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.nn import Module
 
-from .models.base import Model, check_parameters
+from .models.base import Model, check_parameters, is_finite
 from .models.classification import ClassificationRBM
 from .models.conditional import RNNRBM, AutoregressiveRBM, ConditionalRBM, ThreeWayRBM
 from .models.conv_rbm import ConvRBM
@@ -23,7 +24,8 @@ from .sigmoid_net import SigmoidBeliefNet
 from .units import Units
 from .units.kinds import UnknownKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which only adds to version 1, so one reader serves both
+NOTES = "anchors", "resting"  # what `fit` leaves on a model beside its parameters
 MODELS: dict[str, Any] = {  # what a file may name
     kind.__name__: kind
     for kind in (RBM, TableRBM, Trials, ConvRBM, ClassificationRBM, SigmoidBeliefNet)
@@ -67,6 +69,9 @@ def write(
     kind, config = _describe(model)
     check_parameters(model)
     tensors = tensors | {f"model.{key}": x for key, x in model.state_dict().items()}
+    for key, owner, name in _notes(model):
+        if getattr(owner, name) is not None:
+            tensors[key] = getattr(owner, name)
     header = texts | {
         "format": "rbmlib",
         "format_version": str(FORMAT_VERSION),
@@ -132,10 +137,10 @@ def read(path: FilePath) -> tuple[Model, dict[str, Tensor], dict[str, str]]:
             "with safetensors and call RBM.from_parameters."
         )
     version, kind = header.get("format_version"), header.get("model")
-    if version != str(FORMAT_VERSION) or kind not in MODELS:
+    if version not in map(str, range(1, FORMAT_VERSION + 1)) or kind not in MODELS:
         raise ValueError(
             f"{path} holds a {kind} in format version {version}; this rbmlib reads "
-            f"{', '.join(MODELS)} in version {FORMAT_VERSION}. Upgrade rbmlib."
+            f"{', '.join(MODELS)} up to version {FORMAT_VERSION}. Upgrade rbmlib."
         )
     try:
         model = _build(kind, json.loads(header["config"]), tensors)
@@ -153,7 +158,20 @@ def _build(kind: str, config: Any, tensors: dict[str, Tensor]) -> Model:
     state = {key.removeprefix("model."): tensors[key] for key in mine}
     model.load_state_dict(state, assign=True)
     check_parameters(model)
+    for key, owner, name in _notes(model):
+        if key in tensors:
+            x, layer = tensors[key], owner.c if name == "anchors" else owner.b
+            if x.shape[-1:] != layer.shape or not is_finite(x):
+                raise ValueError(f"its {name} do not suit the model")
+            setattr(owner, name, x)
     return model
+
+
+def _notes(model: Module) -> Iterator[tuple[str, Any, str]]:
+    """Each note's name in a file, the model or layer that has it, and its name there."""
+    for path, module in model.named_modules(prefix="notes"):
+        if isinstance(module, Model):
+            yield from ((f"{path}.{name}", module, name) for name in NOTES)
 
 
 def _describe(model: Any) -> tuple[str, dict[str, Any]]:

@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 
 from ..arguments import count, generator
 from ..machine import Machine
+from .incomplete import Incomplete
 from .inputs import Rows
 
 if TYPE_CHECKING:
@@ -52,6 +53,19 @@ class Batches:
         """The machine that these examples meet, and their visible states."""
         return self.model.machine(), self.states(index, rng)
 
+    def unbatched(self, index: Tensor, rng: Generator) -> tuple[Machine, Tensor]:
+        """`batch`, with the states as ordinary rows whatever form training needs."""
+        return self.batch(index, rng)
+
+    def in_memory(self) -> "Batches":
+        """These examples, or as many as can be had by number."""
+        return self
+
+    @property
+    def most_rows(self) -> int:
+        """How many rows may be made dense at once."""
+        return max(100, 2**22 // self.rows.units.size) if self.rows.gaps else len(self)
+
     def starts(self, n: int, rng: Generator) -> Tensor:
         """n states for chains to start from."""
         v = self.states(self.rows.choose(n, rng), rng)
@@ -60,11 +74,13 @@ class Batches:
     def probe(self, most: int) -> tuple["Model", Tensor]:
         """The same random rows every time, and the model that scores them."""
         rng = generator(0, self.rows.device)
-        v = self.rows[self.rows.choose(min(most, len(self)), rng)]
+        v = self.rows[self.rows.choose(min(most, len(self), self.most_rows), rng)]
         return self.model, self.rounded(v, rng)
 
     def contents(self) -> Iterator[Tensor]:
         """All that a checkpoint must find unchanged."""
+        if isinstance(self.rows.array, Incomplete):
+            return iter(self.rows.entries(slice(None))[1:])
         return self.rows.chunks()
 
     def states(self, index: Tensor, rng: Generator) -> Tensor:

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 MAX_CLASSES = 1000
-ORDER = "gaussian", "categorical", "binary"  # of the kinds, in the visible layer
+ORDER = (
+    "gaussian",
+    "histogram",
+    "categorical",
+    "binary",
+)  # of the kinds, in the visible layer
 
 
 @dataclass
@@ -17,11 +22,17 @@ class Column:
     dtype: str
     values: list[Any] | None = None  # its classes; None for a measurement
     ordered: bool = False
+    measured: str = "gaussian"  # a measurement's units; format version 1 had no others
+
+    def config(self) -> dict[str, Any]:
+        return {
+            k: x for k, x in vars(self).items() if (k, x) != ("measured", "gaussian")
+        }
 
     @property
     def kind(self) -> str:
         if self.values is None:
-            return "gaussian"
+            return self.measured
         return "binary" if len(self.values) == 2 else "categorical"
 
     @property
@@ -98,7 +109,7 @@ def _column(name: Any, cells: Any, categorical: bool) -> Column:
             raise ValueError(
                 f"Column {name!r} is too large to be exact. Subtract its least value."
             )
-        return Column(name, str(dtype))
+        return Column(name, str(dtype), measured="histogram")
     else:
         values = sorted(
             seen.tolist(), key=lambda x: (str(type(x)), x if _plain(x) else 0)

@@ -11,15 +11,19 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..arguments import generator
 from ..units import Units
+from .incomplete import Incomplete, entry_units, is_built_in
 
 Data = Any  # a tensor, a SciPy sparse matrix, or anything that np.asarray takes
 CHUNK = 2**18  # entries converted at a time
+SCARCE = 0.2  # with a smaller share of its entries known, a data set is like ratings
 RESIDENT = 2**28  # a data set with no more entries than this moves to a GPU whole
 
 
 def as_array(x: Data, name: str) -> Data:
     """A tensor, CSR matrix or NumPy array of real numbers, uncopied if possible.
     Masked entries, and those that pandas calls missing, become NaN."""
+    if isinstance(x, Incomplete):
+        return x
     if isinstance(x, DataLoader):
         x = torch.cat([parts_of(batch)[0] for batch in x])
     if isinstance(x, Tensor):
@@ -76,6 +80,7 @@ def as_tensor(array: Data, dtype: torch.dtype, device: torch.device) -> Tensor:
     if not isinstance(array, Tensor):
         kind = np.float64 if dtype == torch.float64 else np.float32
         with np.errstate(over="ignore"):  # the units' check refuses infinity
+            array = array.toarray(kind) if isinstance(array, Incomplete) else array
             dense = array.astype(kind).toarray() if hasattr(array, "tocsr") else array
             dense = np.asarray(dense, dtype=kind, order="C")
         shareable = dense.flags.writeable and min(dense.strides, default=0) >= 0
@@ -114,7 +119,8 @@ def layer_values(x: Data, units: Units, like: Tensor, name: str) -> Tensor:
 
 class Rows:
     """A data set that stays in its own form until some of its rows are needed. With
-    `missing`, NaN marks a gap, and `gaps` says whether there are any."""
+    `missing`, NaN marks a gap, `gaps` says whether there are any, and `known` is
+    the share of the entries that are not."""
 
     def __init__(
         self, data: Data, units: Units, like: Tensor, name: str, missing: bool = False
@@ -134,7 +140,11 @@ class Rows:
         self.are_states, self.gaps = True, False
         total = torch.zeros(units.shape, dtype=torch.float64, device=self.device)
         seen = total + len(self)
-        for chunk in self.chunks():
+        listed = isinstance(array, Incomplete) and is_built_in(units)
+        missing = missing or isinstance(array, Incomplete)
+        if listed:
+            self.gaps, (total, seen) = True, self._sum_entries(name)
+        for chunk in () if listed else self.chunks():
             if missing and (gaps := chunk.isnan()).any():
                 self.gaps, seen = True, seen - gaps.sum(0)
                 self.are_states &= self._check_known(chunk, ~gaps, name)
@@ -143,10 +153,49 @@ class Rows:
                 self.are_states &= units.check(chunk, name)
                 total += chunk.sum(0)
         self.mean = (total / seen).to(self.dtype)
+        self.known = seen.mean().item() / len(self) if self.gaps else 1.0
         if self.gaps:  # a unit that is never seen has the mean of no field
             self.mean = self.mean.where(
                 seen > 0, units.mean(0 * total).detach().to(like)
             )
+
+    @torch.no_grad()
+    def _sum_entries(self, name: str) -> Tensor:
+        """Check a sparse matrix, and return each column's sum and count."""
+        sums = torch.zeros(2, self.units.size, dtype=torch.float64, device=self.device)
+        rows = 1 + CHUNK * len(self) // (1 + self.array.matrix.nnz)
+        for start in range(0, len(self), rows):
+            _, _, column, x = self.entries(slice(start, start + rows))
+            units, order = entry_units(self.units, column)
+            self.are_states &= units.check(x[order][None], name)
+            sums.index_add_(1, column, torch.stack([x, x**0]).double())
+        return sums
+
+    def entries(self, index: Tensor | slice) -> tuple[int, Tensor, Tensor, Tensor]:
+        """How many rows these are, and the row, column and value of each entry that is
+        known, row by row."""
+        if not isinstance(self.array, Incomplete):
+            row, column = (~(v := self[index]).isnan()).nonzero().T
+            return len(v), row, column, v[row, column]
+        index = index if isinstance(index, slice) else index.numpy(force=True)
+        stored = self.array.matrix[index].tocoo()
+        row, column = (torch.tensor(x).to(self.device).long() for x in stored.coords)
+        return (
+            stored.shape[0],
+            row,
+            column,
+            as_tensor(stored.data, self.dtype, self.device),
+        )
+
+    def known_values(self, columns: list[int]) -> Iterator[Tensor]:
+        """The known values of each of these columns."""
+        if isinstance(self.array, Incomplete):
+            stored = self.array.matrix.tocsc()
+            for j in columns:
+                x = stored.data[stored.indptr[j] : stored.indptr[j + 1]]
+                yield as_tensor(x, self.dtype, self.device)
+        else:
+            yield from (x[~x.isnan()] for x in self.map(lambda v: v[:, columns]).T)
 
     def _check_known(self, chunk: Tensor, known: Tensor, name: str) -> bool:
         self.units.check_mask(known)

@@ -77,6 +77,9 @@ class Stream(Batches):
     def prepare(self, model: Any) -> None:
         self.sample.prepare(model)
 
+    def in_memory(self) -> Batches:
+        return self.sample
+
     def starts(self, n: int, rng: Generator) -> Tensor:
         return self.sample.starts(n, rng)
 

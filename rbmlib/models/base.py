@@ -15,6 +15,7 @@ from ..data.batches import Batches
 from ..data.inputs import CHUNK, Data, Rows, layer_values
 from ..machine import Machine
 from ..samplers.gibbs import PCD, Sampler
+from ..samplers.jumps import Jumps
 from ..units import Units
 
 
@@ -44,9 +45,12 @@ class Model(torch.nn.Module, ABC):
     """
 
     prior = 5.0  # the default L1 penalty, times the number of rows
+    tries_penalties = False  # may trial runs on few rows choose a stronger one?
     paired = False  # does each row of data meet a machine of its own?
     beside = False  # does `fit` need a context or a label beside each row?
     missing = False  # does NaN mark a gap in the data, unless the user says otherwise?
+    anchors: Tensor | None = None  # hidden states in its modes, which `fit` leaves
+    resting: Tensor | None = None  # where unknown units stay, if `fit` left them out
 
     @abstractmethod
     def machine(self) -> Machine:
@@ -160,12 +164,13 @@ class Model(torch.nn.Module, ABC):
         return {}
 
     def sampler(self) -> Sampler | None:
-        """The default for `sample`, if Gibbs sampling will not do."""
+        """A sampler that `sample` and `fit` should use in place of their own."""
         return None
 
     def method(self) -> Sampler:
         """The default for `fit`."""
-        return self.sampler() or PCD(k=5)
+        flat = len(self.machine().hidden.shape) == 1
+        return self.sampler() or (Jumps(PCD(5)) if flat else PCD(5))
 
     def weights(self) -> list[Tensor]:
         """The parameters that `fit` may penalise: by default, all but the biases."""

@@ -13,6 +13,7 @@ from ..data.inputs import Data, Rows, as_array, as_tensor
 from ..machine import Machine
 from ..units import Kind, Layout, Units
 from .base import Model, check_parameters
+from .binning import Binning
 from .noise import Noise
 
 STEER = 0.05  # how far a bias rises in one update, if its unit is never on
@@ -23,6 +24,7 @@ class Bipartite(Model):
     with any kinds of visible unit and an optional sparsity target."""
 
     blank: Tensor  # true until the parameters have been trained or supplied
+    binning: Binning  # only if there are histogram units
 
     def __init__(
         self,
@@ -45,6 +47,8 @@ class Bipartite(Model):
         self.b = Parameter(torch.zeros(m, dtype=dtype))
         self.c = Parameter(torch.zeros(n, dtype=dtype))
         self.noise = Noise(m, dtype) if any(self.layout.real) else None
+        if binned := sum(self.layout.columns_of("histogram")):
+            self.binning = Binning(binned, dtype)
         self.sparsity = None if sparsity is None else float(sparsity)
         self.register_buffer("blank", torch.tensor(True))
 
@@ -81,15 +85,18 @@ class Bipartite(Model):
     @property
     def visible(self) -> Units:
         """The visible units, for one position if the model slides over images."""
-        noise = self.noise
-        return self.layout.build(*(() if noise is None else (noise.loc, noise.sigma)))
+        if (noise := self.noise) is None:
+            return self.layout.build()
+        return self.layout.build(noise.loc, noise.sigma, self._modules.get("binning"))
 
     @torch.no_grad()
     def prepare(self, data: Rows) -> None:
         """Start a new model at the data's rates or scale, and its sparsity target."""
         if self.blank:
             if self.noise is not None:
-                self.noise.measure(data, self.layout.real)
+                self.noise.measure(data, self.layout.columns_of("gaussian"))
+            if any(binned := self.layout.columns_of("histogram")):
+                self.binning.measure(data, binned)
             if self.b.requires_grad and not self.b.any():
                 rates = data.mean.reshape(len(data.mean), -1)  # a row for each bias
                 b = self.visible.field(rates.mean(1), len(data) * rates.shape[1])
@@ -99,6 +106,13 @@ class Bipartite(Model):
             if self.sparsity and self.c.requires_grad and not self.c.any():
                 self.c.fill_(math.log(self.sparsity / (1 - self.sparsity)))
         self.blank.fill_(False)
+
+    @torch.no_grad()
+    def forget(self, rng: torch.Generator) -> None:
+        """Go back to small random weights, for `prepare` to start afresh."""
+        for name, p in self.named_parameters():
+            p.normal_(0, 0.01, generator=rng) if name == "W" else p.zero_()
+        self.blank.fill_(True)
 
     def contrast(self, machine: Machine, v: Tensor, samples: Tensor) -> Tensor:
         """The slope of F along the hidden field is minus the hidden mean, so autograd

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from ..data.inputs import Rows
+from ..data.incomplete import Incomplete
+from ..data.inputs import SCARCE, Rows
 from ..units import Gaussian
 
 START = 0.5  # σ as a share of the data's, which leaves the hidden units work to do
@@ -30,6 +31,11 @@ class Noise(torch.nn.Module):
     def sigma(self) -> Tensor:
         return self.scale * (FLOOR + (1 - FLOOR) * self.log_sigma.exp())
 
+    @property
+    def slope(self) -> Tensor:
+        """The derivative of log σ with respect to `log_sigma`."""
+        return 1 - FLOOR * self.scale / self.sigma
+
     def units(self, *shape: int) -> Gaussian:
         first = (-1, *[1] * (len(shape) - 1))  # one value for all of a channel's pixels
         return Gaussian(*shape, loc=self.loc.view(first), sigma=self.sigma.view(first))
@@ -50,16 +56,26 @@ def moments(data: Rows, m: int, name: str) -> tuple[Tensor, Tensor]:
     # Measured from one of its own values, a constant has a spread of exactly 0.
     first = torch.full((m, 1), math.nan, dtype=torch.float64, device=data.device)
     count = total = squares = torch.zeros_like(first[:, 0])
-    for chunk in exact.chunks():
+    if isinstance(data.array, Incomplete):
+        _, _, j, x = exact.entries(slice(None))
+        x = x - first[:, 0].scatter_reduce_(0, j, x, "amin", include_self=False)[j]
+        count, total, squares = (j.bincount(y, m) for y in (x**0, x, x**2))
+    for chunk in () if isinstance(data.array, Incomplete) else exact.chunks():
         x = chunk.reshape(len(chunk), m, -1).transpose(0, 1).flatten(1)
         known = ~x.isnan()
         first = first.where(~first.isnan(), x.gather(1, known.byte().argmax(1, True)))
         count, x = count + known.sum(1), x - first
         total, squares = total + x.nansum(1), squares + x.square().nansum(1)
-    if (count == 0).any():
-        raise ValueError(f"{name} {int(count.argmin())} is all gaps. Drop it.")
     mean = first[:, 0] + total / count
     spread = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
+    if data.known < SCARCE:  # a column with hardly any entries is taken to be typical
+        mean = mean.where(count > 0, mean.nanmedian())
+        told = (count >= 5) & (spread > 0)
+        spread = spread.where(
+            told, spread.where(told, math.nan).nanmedian()
+        ).nan_to_num()
+    elif (count == 0).any():
+        raise ValueError(f"{name} {int(count.argmin())} is all gaps. Drop it.")
     if not (spread.to(data.dtype) * 100).isfinite().all():
         raise ValueError(f"The values are too large for {data.dtype}. Rescale them.")
     grain = torch.finfo(data.dtype).eps * mean.abs()

@@ -10,8 +10,6 @@ from ..arguments import Seed, count
 from ..couplings import Dense
 from ..data.inputs import Data, as_array
 from ..machine import Machine
-from ..samplers.gibbs import Sampler
-from ..samplers.tempering import ParallelTempering
 from ..units import Binary, Kind, Layout
 from .bipartite import Bipartite
 
@@ -29,6 +27,8 @@ class RBM(Bipartite):
     >>> model(bars).shape
     torch.Size([16, 4])
     """
+
+    tries_penalties = True
 
     def __init__(
         self,
@@ -68,10 +68,6 @@ class RBM(Bipartite):
 
     def rate(self, scale: float) -> float:
         return min(super().rate(scale), 0.02 if self.noise is None else 0.01)
-
-    def sampler(self) -> Sampler | None:
-        """As σ shrinks, the modes of Gaussian units part, and Gibbs chains stick."""
-        return None if self.noise is None else ParallelTempering(6)
 
     def is_plain(self, machine: Machine) -> bool:
         """Whether the machine uses W, b and c as they are, with none frozen. A mask or

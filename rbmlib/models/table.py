@@ -16,15 +16,16 @@ class TableRBM(RBM):
 
     A column of flags, or of two categories, gets a binary unit. Words and pandas
     categories get a categorical unit, and so do the numeric columns that `categorical`
-    names. Other numbers get a Gaussian unit. Every function then takes tables with
-    these columns, in any order, and empty cells are gaps. `sample` and `impute` return
-    tables. `kinds` says what each column became, and `encode` gives the visible states.
+    names. Other numbers get a histogram unit, which keeps their range and shape. Every
+    function then takes tables with these columns, in any order, and empty cells are
+    gaps. `sample` and `impute` return tables. `kinds` says what each column became,
+    and `encode` gives the visible states.
 
     >>> import pandas as pd
     >>> pets = pd.DataFrame({"kg": [4.0, 30, 0.1], "pet": ["cat", "dog", "rat"]})
     >>> model = rl.TableRBM(pets, n_hidden=2)
     >>> model.kinds
-    {'kg': 'gaussian', 'pet': 'categorical'}
+    {'kg': 'histogram', 'pet': 'categorical'}
     >>> list(rl.sample(model, 5, steps=10, seed=0))
     ['kg', 'pet']
     """
@@ -67,7 +68,7 @@ class TableRBM(RBM):
         return columns.decode(self.columns, v.numpy(force=True), original)
 
     def config(self) -> dict[str, Any]:
-        table = {"columns": [vars(column) for column in self.columns]}
+        table = {"columns": [column.config() for column in self.columns]}
         return {"table": table, "n_hidden": self.n_hidden}
 
     def extra_repr(self) -> str:

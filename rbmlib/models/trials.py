@@ -26,6 +26,8 @@ class Trials(RBM):
     (3, 5)
     """
 
+    tries_penalties = False
+
     def __init__(
         self,
         n_visible: int,

@@ -82,6 +82,14 @@ class Sampler(ABC):
         """Adjust the settings that the chains carry, from what they have seen."""
         return chains
 
+    def advance(
+        self, machine: Machine, chains: Any, batch: Tensor, rng: Generator
+    ) -> Chains:
+        """The chains for one update of training: the old ones, or new ones that start
+        at the batch, a step further on."""
+        chains = self.adapt(chains) if self.persistent else self.start(batch)
+        return self.step(machine, chains, rng)
+
     def walk(
         self, machine: Machine, v: Tensor, steps: int, rng: Generator
     ) -> Iterator[Chains]:

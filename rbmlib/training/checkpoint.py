@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from .. import storage
 from ..arguments import Seed
 from ..data.batches import Batches
 from ..models.base import Model
+from ..models.table import TableRBM
 from .run import Run
 
 REMEDY = "To start a new run, give checkpoint another path."
@@ -105,6 +107,21 @@ def read(path: Path) -> Saved:
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: {error}. {REMEDY}") from error
     return Saved(path, model, state)
+
+
+def as_saved(model: Model, saved: Saved | None) -> Model:
+    """The model that is to go on from a checkpoint. Tables in format version 1 had
+    Gaussian units, so such a run needs a model that has them too."""
+    old = saved and saved.model
+    if not (isinstance(model, TableRBM) and isinstance(old, TableRBM)):
+        return model
+    as_then = [replace(column, measured="gaussian") for column in model.columns]
+    if (old.columns, old.n_hidden) != (
+        as_then,
+        model.n_hidden,
+    ) or as_then == model.columns:
+        return model
+    return old.to(model.W)
 
 
 def resume(run: Run, saved: Saved, settings: dict[str, Any]) -> None:

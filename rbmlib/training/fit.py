@@ -8,17 +8,21 @@ from torch.optim import Optimizer
 
 from .. import fast
 from ..arguments import Seed
+from ..data.incomplete import Incomplete
 from ..data.inputs import Data
+from ..missing import FILL
 from ..models.base import Model, check_parameters, sized
 from ..samplers.gibbs import Gibbs, Sampler
 from ..sampling import check_sampler
 from ..storage import FilePath, destination
 from . import checkpoint as checkpoints
-from . import setup
+from . import defaults, setup
 from .history import History
 from .loop import Loop
 from .monitors import Monitor, make_monitors
 from .optimizers import ADAM, Schedule, make_optimizer, make_scheduler, penalties
+from .penalty import default_l1
+from .ratings import KnownEntries, leaves_out
 from .run import Run
 from .stopping import make_stopping
 from .team import Team
@@ -112,55 +116,78 @@ def fit(
     check_parameters(sized(model, None))
     team = Team(distributed, any(p.is_cuda for p in model.parameters()))
     with team.together():
-        fill = setup.filler(model.missing if missing is None else missing)
+        path = None if checkpoint is None else destination(checkpoint)
+        saved = checkpoints.read(path) if path and path.exists() else None
+        # A run goes on with the defaults that it was started with.
+        before = saved.state["settings"] if saved else {}
+        current = not saved or "defaults" in before
+        original, model = model, checkpoints.as_saved(model, saved)
+
+        fill = setup.filler(missing, model.missing or isinstance(data, Incomplete))
         beside = context if labels is None else labels
         examples = setup.examples(model, data, beside, "data", fill)
-        original, model, rows = model, examples.model, examples.rows
-        method = check_sampler(model.method() if method is None else method, "method")
+        own, model, rows = model, examples.model, examples.rows
+        if method is None and current and fill is FILL and leaves_out(examples):
+            examples = KnownEntries(model, rows)
+        if method is None:
+            method = defaults.method(examples, None if current else before["method"])
+        method = check_sampler(method, "method")
         batch_size, batches = examples.plan(batch_size)
         epochs, record_every = setup.length(epochs, record_every, batches)
         held_out = None
         if validation is not None:
             held_out = setup.examples(model, validation, None, "validation", fill)
-        monitors = make_monitors(examples, held_out, monitors)
+        fence = current and patience is not None
+        monitors = make_monitors(examples, held_out, monitors, fence)
         callbacks = setup.callbacks(callbacks)
 
         order, rng = setup.generators(seed, rows.device, team)
-        path = None if checkpoint is None else destination(checkpoint)
-        saved = checkpoints.read(path) if path and path.exists() else None
-        if optimizer is ADAM and saved and "l1" not in saved.state["settings"]:
+        if optimizer is ADAM and saved and "l1" not in before:
             optimizer = torch.optim.Adam  # the default of rbmlib 0.1, which wrote it
         stepper = make_optimizer(model, optimizer, lr, epochs * batches)
-        run = Run(
+        centred = setup.centres(model, centre)
+        run = defaults.kind_of_run(examples, method, optimizer is ADAM, centred)(
             model,
             method,
             stepper,
             make_scheduler(stepper, schedule, epochs * batches),
-            *penalties(optimizer, weight_decay, l1, model.prior / examples.n_rows),
+            *penalties(weight_decay, l1),
             team,
             order,
             rng,
             setup.first_chains(examples, method, batch_size, rng, team.size),
-            mu=model.spread(rows.mean) if setup.centres(model, centre) else None,
+            mu=model.spread(rows.mean) if centred else None,
             stopping=make_stopping(monitors, patience, watch, setup.trials(examples)),
         )
+        if optimizer is ADAM and weight_decay is None and l1 is None:
+            run.l1 = (
+                before["l1"] or 0.0
+                if saved
+                else default_l1(examples, epochs * batches, defaults.trial_run)
+            )
         save = None
         if path or team.size > 1:
             settings = checkpoints.describe(run, examples, held_out, seed)
             settings |= {"epochs": epochs, "batches": batches}
             settings["missing"] = fill and repr(fill)
+            settings |= {"defaults": 2} if current else {}
             files = {"checkpoint given": bool(path), "checkpoint found": bool(saved)}
             team.agree(settings | files | {"record_every": record_every})
         if path:
             save = partial(checkpoints.write, path=path, settings=settings)
         if saved:
             checkpoints.resume(run, saved, settings)
+            original.__dict__ = own.__dict__
         model.zero_grad()
+        blank, original.resting = bool(getattr(model, "blank", False)), None
         examples.prepare(original)
+        defaults.begin(run, examples, blank)
     team.copy_first(model)
+    fill = None if isinstance(examples, KnownEntries) else fill
     loop = Loop(
         examples, fill, epochs, batches, record_every, monitors, callbacks, save
     )
     loop.train(run, progress)
+    original.anchors = defaults.anchors(examples)
     model.zero_grad()
     return run.history

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ..data.batches import Batches
-from ..missing import filled
-from ..samplers import Gibbs
+from ..machine import Machine
+from ..missing import FILL, filled
+from ..samplers import Gibbs, Jumps
 from .guard import Guard
 from .monitors import Monitor
 from .run import Run
@@ -32,14 +34,14 @@ class Loop:
 
     def train(self, run: Run, progress: bool | None) -> None:
         began = time.perf_counter() - (run.history["seconds"][-1] if run.epoch else 0)
-        guard, mean = Guard(run), self.examples.rows.mean
+        guard = Guard(run)
         with self.bar(run, progress if run.team.rank == 0 else False) as bar:
             while run.epoch < self.epochs and not run.stopped:
                 for source, index in self.examples.epoch(self.batches, run.order):
                     mine = run.team.part(index, len(source))
                     machine, v = source.batch(mine, run.rng)
                     if self.fill and source.rows.gaps:
-                        v = filled(machine, v, mean, self.fill, run.rng)
+                        v = self.filled(run, machine, v)
                     run.update(machine, v)
                     bar.update()
                 run.epoch += 1
@@ -47,6 +49,12 @@ class Loop:
                     self.after_epoch(run, guard, began)
         if run.stopping:
             run.stopping.restore(run.model)
+
+    def filled(self, run: Run, machine: Machine, v: Tensor) -> Tensor:
+        assert self.fill is not None
+        jumps = isinstance(run.method, Jumps) and run.method.persistent
+        modes = run.chains.v if jumps and self.fill is FILL else None
+        return filled(machine, v, self.examples.rows.mean, self.fill, run.rng, modes)
 
     def after_epoch(self, run: Run, guard: Guard, began: float) -> None:
         last = run.epoch == self.epochs

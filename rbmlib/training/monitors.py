@@ -11,12 +11,17 @@ from torch import Tensor
 
 from ..annealing import ais_log_z
 from ..data.batches import Batches
+from ..diagnostics import likelihood_bound
+from ..equilibrium import can_jump
 from ..estimate import MissedMode
 from ..exact import exact_log_z, gap_terms, is_exact, terms
 from ..missing import imputation_r2
 from ..models.base import Model
+from ..samplers import Jumps
 from ..scores import Collapsed, log_likelihood, pseudo_likelihood, reconstruction_error
 from ..units import Binary
+from .ratings import KnownEntries
+from .stopping import fenced
 
 Monitor = Callable[[Model], float | Tensor]  # a number, or one for each trial
 PROBE_ROWS, VALIDATION_ROWS = 256, 2000  # the most rows that are scored
@@ -26,10 +31,11 @@ CHEAP_GAPS = 2**22  # terms in a sum over gaps, which cost more
 
 
 def make_monitors(
-    data: Batches, validation: Batches | None, monitors: Any
+    data: Batches, validation: Batches | None, monitors: Any, fence: bool
 ) -> dict[str, Monitor]:
     """The monitors that the arguments of `fit` ask for. Those given by name score a
-    fixed choice of training rows, and of validation rows if there are any."""
+    fixed choice of training rows, and of validation rows if there are any. With
+    `fence`, each validation likelihood comes with a twin that no stray row can sway."""
     own = dict(monitors) if isinstance(monitors, Mapping) else {}
     if not all(map(callable, own.values())):
         raise TypeError("monitors must be a dict of functions that take the model.")
@@ -44,13 +50,14 @@ def make_monitors(
         "reconstruction_error": reconstruction_error,
         "pseudo_likelihood": pseudo_likelihood,
         "log_likelihood": Likelihood([v for _, v in probes.values()]),
+        "log_likelihood_bound": likelihood_bound,
     } | data.model.scores()
     model, v = [*probes.values()][-1]
     gaps = torch.cat([v.isnan() for _, v in probes.values()])
     if gaps.any():
-        scores = {"imputation_r2": partial(imputation_r2, gaps, data.rows.mean)}
+        scores = {"imputation_r2": partial(imputation_r2, data.rows.mean)}
         limit = CHEAP_GAPS if monitors is None else AFFORDABLE
-        if gap_terms(model, len(gaps)) <= limit:
+        if gap_terms(model, len(gaps)) <= limit and not isinstance(data, KnownEntries):
             scores["log_likelihood"] = partial(log_likelihood, missing=True)
     if monitors is not None and not isinstance(monitors, Mapping):
         names = _checked(monitors, tuple(scores))
@@ -58,11 +65,27 @@ def make_monitors(
         names = list(scores)
     else:
         names = _default_names(model, validation is not None)
-    return {
-        prefix + name: partial(_mean, scores[name], *probe)
-        for name in names
-        for prefix, probe in probes.items()
-    } | own
+    chosen: dict[str, Monitor] = {}
+    for name in names:
+        for prefix, probe in probes.items():
+            chosen[prefix + name] = mean = Mean(scores[name], *probe)
+            if fence and prefix and name.endswith("_likelihood"):
+                chosen[f"{prefix}{name}_fenced"] = mean.fenced
+    return chosen | own
+
+
+class Mean:
+    """The mean score of some rows."""
+
+    def __init__(self, score: Any, model: Model, v: Tensor) -> None:
+        self.score = partial(score, model, v)
+
+    def __call__(self, _trained: Model) -> Tensor:
+        self.latest = self.score()
+        return self.latest.mean(0)
+
+    def fenced(self, _trained: Model) -> Tensor:
+        return fenced(self.latest).mean(0)
 
 
 class Likelihood:
@@ -95,12 +118,16 @@ class Likelihood:
 
 @torch.no_grad()
 def _default_names(model: Model, validating: bool) -> list[str]:
+    machine = model.machine()
     if model.scores():
-        return list(model.scores())
-    machine, names = model.machine(), ["reconstruction_error"]
+        generative = isinstance(model.method(), Jumps)
+        return [*model.scores(), *["log_likelihood_bound"] * generative]
+    names = ["reconstruction_error"]
     if terms(machine) <= (AFFORDABLE if validating else CHEAP):
-        names.append("log_likelihood")
-    elif validating and type(machine.visible) is Binary and machine.c.ndim < 3:
+        return [*names, "log_likelihood"]
+    if can_jump(machine):
+        names.append("log_likelihood_bound")
+    if validating and type(machine.visible) is Binary and machine.c.ndim < 3:
         names.append("pseudo_likelihood")  # too slow over feature maps
     return names
 
@@ -115,7 +142,3 @@ def _checked(monitors: Any, known: tuple[str, ...]) -> list[str]:
             f"No monitor is called {min(unknown)!r}; for these data there are {known}."
         )
     return names
-
-
-def _mean(score: Any, model: Model, v: Tensor, _trained: Model) -> Tensor:
-    return score(model, v).mean(0)

@@ -62,12 +62,7 @@ def _paced(model: Model, lr: float) -> list[dict[str, Any]]:
     return [{"params": group, "lr": lr * pace} for pace, group in groups.items()]
 
 
-def penalties(
-    optimizer: object, weight_decay: float | None, l1: float | None, default: float
-) -> tuple[float, float]:
-    """The two penalties. The default one is a prior, and so fades as rows are added."""
-    if optimizer is ADAM and weight_decay is None and l1 is None:
-        return 0.0, min(1e-3, default)
+def penalties(weight_decay: float | None, l1: float | None) -> tuple[float, float]:
     return (
         0.0 if weight_decay is None else amount(weight_decay, "weight_decay"),
         0.0 if l1 is None else amount(l1, "l1"),

@@ -44,10 +44,8 @@ class Run:
 
     def update(self, machine: Machine, v: Tensor) -> None:
         """Learn from one batch."""
-        method = self.method
         with torch.no_grad():
-            chains = method.adapt(self.chains) if method.persistent else method.start(v)
-            self.chains = method.step(machine, chains, self.rng)
+            self.chains = self.method.advance(machine, self.chains, v, self.rng)
             h = self.model.contrast(machine, v, self.chains.v)
             self.descend(machine, v, h)
 
@@ -61,6 +59,11 @@ class Run:
                     W.grad.add_(W, alpha=self.weight_decay)
                 if W.grad is not None and self.l1:
                     W.grad.add_(W.sign(), alpha=self.l1)
+        self.step(machine, h)
+        if self.scheduler is not None:
+            self.scheduler.step()
+
+    def step(self, machine: Machine, h: Tensor) -> None:
         if (
             self.mu is not None
             and isinstance(self.model, RBM)
@@ -71,5 +74,3 @@ class Run:
             centred_step(machine, self.optimizer, mu, self.lam)
         else:
             self.optimizer.step()
-        if self.scheduler is not None:
-            self.scheduler.step()

@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 
 from ..arguments import Seed, count, generator
 from ..data.batches import Batches
+from ..data.incomplete import Incomplete
 from ..data.inputs import Data
 from ..data.stream import Stream, read
 from ..missing import FILL
@@ -24,7 +25,8 @@ RECORDS = 100  # the most records that a history gets by default
 SPARE_UNITS = 2**22  # hidden units in all the chains, if they outnumber the rows
 
 
-def filler(missing: object) -> Gibbs | None:
+def filler(missing: object, default: bool) -> Gibbs | None:
+    missing = default if missing is None else missing
     if not isinstance(missing, bool | Gibbs):
         raise TypeError(
             f"missing must be True, False or rl.Gibbs(k), not {missing!r:.40}. To mark "
@@ -40,6 +42,8 @@ def examples(
     size; validation data must be of that size too."""
     if isinstance(data, float):
         raise TypeError(f"{name} takes the rows themselves, not a share.")
+    if isinstance(data, Incomplete) and name == "data" and fill is None:
+        raise ValueError("An Incomplete matrix has gaps. Leave missing out.")
     streamed = isinstance(data, DataLoader)
     if name == "data":
         model = sized(model, next(read(data, 0), [None])[0] if streamed else data)
@@ -81,7 +85,7 @@ def first_chains(
                 "Each example has a machine of its own here, so no chain can persist "
                 "from one batch to the next. Use method=rl.CD(k)."
             )
-        return Chains(data.rows[:1])
+        return method.start(data.rows[:1])
     # More chains than rows help a small model, and would swamp a large one.
     spare = SPARE_UNITS // data.model.machine().hidden.size
     chains = method.chains or min(batch_size, max(data.n_rows, spare))

@@ -20,6 +20,13 @@ WATCHED = (
 )
 
 
+def fenced(scores: Tensor) -> Tensor:
+    """The rows' scores, with any that lie absurdly far below the rest lifted to a fence.
+    One stray entry can cost a million nats, and would then decide every comparison."""
+    low, high = scores.nanquantile(scores.new_tensor([0.25, 0.75]), 0)
+    return scores.maximum(low - 10 * (high - low).clamp(min=1))
+
+
 @dataclass
 class EarlyStopping:
     """Follows one series of the history. Each of several trials has its own best."""
@@ -96,4 +103,5 @@ def make_stopping(
             "watch must name a score that is high for a good model, and reconstruction "
             "error is not one. Watch a log-likelihood or a pseudo-likelihood."
         )
+    watch = f"{watch}_fenced" if f"{watch}_fenced" in monitors else watch
     return EarlyStopping(watch, count(patience, "patience"), trials)

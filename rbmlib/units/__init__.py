@@ -5,6 +5,7 @@ from .binary import Binary
 from .categorical import Categorical
 from .clamped import Clamped
 from .gaussian import Gaussian
+from .histogram import Histogram
 from .kinds import KINDS, Kind, Layout
 from .mixed import Mixed
 from .pooled import Pooled
@@ -15,6 +16,7 @@ __all__ = [
     "Categorical",
     "Clamped",
     "Gaussian",
+    "Histogram",
     "Kind",
     "Layout",
     "Mixed",

@@ -21,7 +21,7 @@ class Units(ABC):
 
     @abstractmethod
     def mean(self, field: Tensor) -> Tensor:
-        """The expected state, whose statistic is the gradient of `log_normalizer`."""
+        """The expected state."""
 
     @abstractmethod
     def sample(self, field: Tensor, rng: Generator) -> Tensor:
@@ -34,6 +34,10 @@ class Units(ABC):
     def statistic(self, x: Tensor) -> Tensor:
         """What the field multiplies: x itself, unless the units rescale it first."""
         return x
+
+    def mean_statistic(self, field: Tensor) -> Tensor:
+        """The expected statistic, which is the gradient of `log_normalizer`."""
+        return self.statistic(self.mean(field))
 
     def log_base(self, x: Tensor) -> Tensor | float:
         """The part of log p(x) that no field or temperature changes."""
@@ -85,6 +89,10 @@ class Units(ABC):
     def check_mask(self, known: Tensor) -> None:
         """Refuse to hold a part of something that is drawn as a whole."""
         return None
+
+    def whole(self, mask: Tensor) -> Tensor:
+        """A mask like this one that `check_mask` accepts."""
+        return mask
 
     def log_chance(self, x: Tensor, known: Tensor) -> Tensor:
         """With no field, the log-probability of those entries of x that are known."""

@@ -41,6 +41,9 @@ class Categorical(Units):
                 "or all unknown."
             )
 
+    def whole(self, mask: Tensor) -> Tensor:
+        return self.grouped(mask)[..., 0].repeat_interleave(self.classes, -1)
+
     def log_chance(self, x: Tensor, known: Tensor) -> Tensor:
         return -math.log(self.classes) * (x * known).sum(-1)
 

@@ -21,16 +21,15 @@ class Clamped(Units):
     def statistic(self, x: Tensor) -> Tensor:
         return self.units.statistic(x)
 
+    def mean_statistic(self, field: Tensor) -> Tensor:
+        held = self.units.statistic(self.values)
+        return held.where(self.known, self.units.mean_statistic(field))
+
     def log_base(self, x: Tensor) -> Tensor | float:
         return self.units.log_base(x)
 
     def log_normalizer(self, field: Tensor) -> Tensor:
-        """The sum over the free units alone. Summing a held unit with no field counts
-        all its values, and `log_chance` is the share that belongs to its own."""
-        units, values, known = self.units, self.values, self.known
-        held = self.dot(field * known, units.statistic(values))
-        return (
-            units.log_normalizer(field * ~known)
-            + units.log_chance(values, known)
-            + held
-        )
+        """The sum over the free units, up to a constant: a held unit is summed with no
+        field, which counts all its values. Its own share of that is `log_chance`."""
+        held = self.dot(field * self.known, self.units.statistic(self.values))
+        return self.units.log_normalizer(field * ~self.known) + held

@@ -11,6 +11,7 @@ from .base import Units
 from .binary import Binary
 from .categorical import Categorical
 from .gaussian import Gaussian
+from .histogram import Histogram
 from .mixed import Mixed
 
 Kind = str | Units | Sequence[tuple[str, int]]
@@ -18,6 +19,7 @@ KINDS: dict[str, Callable[[int], Units]] = {
     "binary": Binary,
     "categorical": Categorical,
 }
+REAL = "gaussian", "histogram"  # kinds with a σ, which only visible units may be
 
 
 class UnknownKind(ValueError):
@@ -34,7 +36,7 @@ class Layout:
         if isinstance(kind, Units):
             shape = kind.shape
         else:
-            names = [*KINDS, "gaussian"] if name == "visible" else list(KINDS)
+            names = [*KINDS, *REAL] if name == "visible" else list(KINDS)
             for word, columns in _pairs(kind, size, name):
                 if word not in names:
                     raise UnknownKind(
@@ -48,10 +50,19 @@ class Layout:
                 f"{name} describes a layer of shape {shape}, but n_{name} is {size}. A "
                 "categorical unit counts one column for each class."
             )
-        self.real = [word == "gaussian" for word, k in self.blocks for _ in range(k)]
+        self.real = self.columns_of(*REAL)
 
-    def build(self, loc: Tensor | None = None, sigma: Tensor | None = None) -> Units:
-        """The units. Gaussian ones take their columns of `loc` and `sigma`."""
+    def columns_of(self, *kinds: str) -> list[bool]:
+        return [word in kinds for word, k in self.blocks for _ in range(k)]
+
+    def build(
+        self,
+        loc: Tensor | None = None,
+        sigma: Tensor | None = None,
+        binning: Any = None,
+    ) -> Units:
+        """The units. Real ones take their columns of `loc` and `sigma`, and histogram
+        ones the next rows of `binning`."""
         if self.units is not None:
             return self.units
         parts: list[Units] = []
@@ -61,6 +72,13 @@ class Layout:
             if word == "gaussian":
                 assert loc is not None and sigma is not None
                 parts.append(Gaussian(k * times, loc=loc[own], sigma=sigma[own]))
+            elif word == "histogram":
+                assert sigma is not None
+                first = sum(x.size for x in parts if isinstance(x, Histogram))
+                mine = slice(first, first + k * times)
+                parts.append(
+                    Histogram(binning.bins[mine], sigma[own], binning.bias[mine])
+                )
             elif word == "categorical":
                 parts.append(Categorical(k, times))
             else:

@@ -36,6 +36,9 @@ class Mixed(Units):
     def mean(self, field: Tensor) -> Tensor:
         return torch.cat(self.each(lambda part, x: part.mean(x), field), -1)
 
+    def mean_statistic(self, field: Tensor) -> Tensor:
+        return torch.cat(self.each(lambda part, x: part.mean_statistic(x), field), -1)
+
     def sample(self, field: Tensor, rng: Generator) -> Tensor:
         return torch.cat(self.each(lambda part, x: part.sample(x, rng), field), -1)
 
@@ -44,6 +47,9 @@ class Mixed(Units):
 
     def check_mask(self, known: Tensor) -> None:
         self.each(lambda part, x: part.check_mask(x), known)
+
+    def whole(self, mask: Tensor) -> Tensor:
+        return torch.cat(self.each(lambda part, x: part.whole(x), mask), -1)
 
     def round(self, mean: Tensor, rng: Generator) -> Tensor:
         return torch.cat(self.each(lambda part, x: part.round(x, rng), mean), -1)

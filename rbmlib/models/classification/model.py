@@ -13,13 +13,16 @@ from ...couplings import Dense
 from ...data.batches import pair, refuse_gaps
 from ...data.inputs import CHUNK, Data, Rows, as_array, as_tensor, layer_values
 from ...machine import Machine
-from ...samplers.gibbs import CD, NoChains, Sampler
+from ...samplers.gibbs import CD, PCD, NoChains, Sampler
+from ...samplers.jumps import Jumps
 from ...units import Binary
 from ..base import check_parameters, piecewise
 from ..conditional import Given
 from ..rbm import RBM
 from .labelled import Labelled
 from .votes import class_rates, class_sums
+
+GENERATIVE = 0.1  # the weight from which p(v) is a goal, and no longer a regulariser
 
 
 class ClassificationRBM(RBM):
@@ -37,7 +40,7 @@ class ClassificationRBM(RBM):
     True
     """
 
-    prior, beside = 0.0, True
+    prior, tries_penalties, beside = 0.0, False, True
     share = 1.0  # of the training rows that have labels
 
     def __init__(
@@ -143,6 +146,8 @@ class ClassificationRBM(RBM):
         return False
 
     def method(self) -> Sampler:
+        if self.generative >= GENERATIVE:
+            return Jumps(PCD(5))
         return CD(1) if self.generative else NoChains()
 
     def scores(self) -> dict[str, Callable[[Any, Tensor], Tensor]]:

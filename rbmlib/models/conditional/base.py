@@ -12,6 +12,7 @@ from ...couplings import Coupling, Dense
 from ...data.inputs import Data
 from ...machine import Machine
 from ...samplers.gibbs import CD, NoChains, Sampler
+from ...samplers.jumps import Jumps
 from ...units import Binary, Categorical, Kind
 from ..bipartite import Bipartite
 from .given import Given
@@ -70,7 +71,7 @@ class Conditional(Bipartite):
         return {"W": 3, "A": 0.2}
 
     def method(self) -> Sampler:
-        return NoChains() if self.few_states else CD(10)
+        return NoChains() if self.few_states else Jumps(CD(10))
 
     @property
     def few_states(self) -> bool:

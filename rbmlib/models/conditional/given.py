@@ -32,6 +32,10 @@ class Given(Model):
         self.register_buffer("context", context)
         self.paired = context.ndim > 1 and index is None
 
+    @property
+    def anchors(self) -> Tensor | None:  # type: ignore[override]
+        return self.model.anchors
+
     def summary(self) -> Tensor:
         u = self.model.read(self.context, self.lengths)
         return u if self.index is None else u[self.index]

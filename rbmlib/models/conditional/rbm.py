@@ -6,12 +6,11 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from ... import fast
+from ... import equilibrium, fast
 from ...arguments import Seed, count, generator
 from ...data.batches import Batches, pair
 from ...data.inputs import Data, Rows, layer_values
 from ...machine import Machine
-from ...samplers.gibbs import sweeps
 from ...sampling import first_states
 from ...units import Gaussian, Kind
 from ..base import Model, check_parameters
@@ -34,7 +33,7 @@ class ConditionalRBM(Conditional):
     torch.Size([16])
     """
 
-    beside = True
+    beside = tries_penalties = True
     x_loc: Tensor
     x_scale: Tensor
 
@@ -76,12 +75,14 @@ class ConditionalRBM(Conditional):
         check_parameters(self)
         given, rng = self.given(context), generator(seed, self.b.device)
         chains, steps, best = count(chains, "chains"), count(steps, "steps"), []
+        hints = equilibrium.landmarks(given, rng)
         for _, machine in given.machines(chains):
             if self.few_states:
                 v = torch.eye(self.n_visible).to(self.b)
                 v = v[:, None] if machine.examples else v
             else:
-                v, _ = sweeps(machine, first_states(machine, chains, rng), steps, rng)
+                v = first_states(machine, chains, rng)
+                v = equilibrium.draws(machine, v, steps, hints, rng)
                 for _ in range(CLIMB):  # expectation-maximisation, so F never rises
                     field = machine.visible_field(machine.hidden_mean(v))
                     v = machine.visible.mode(field, rng)

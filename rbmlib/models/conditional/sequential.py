@@ -11,12 +11,12 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
-from ... import fast
+from ... import equilibrium, fast
 from ...arguments import Seed, count, generator
 from ...data.batches import Batches, refuse_gaps
 from ...data.inputs import Data, Rows, as_array, as_tensor, parts_of
-from ...samplers.gibbs import Gibbs, Sampler
-from ...sampling import check_sampler, clamping, first_states
+from ...samplers.gibbs import Sampler
+from ...sampling import clamping, first_states, named_sampler
 from ..base import Model, check_parameters
 from .base import Conditional
 from .given import Given
@@ -58,7 +58,7 @@ class Sequential(Conditional):
     ) -> Tensor:
         """`length` new frames, which continue those of `prime` if it is given.
 
-        Each is drawn by `steps` steps of the sampler: by default 500, or 25 for real
+        Each is drawn as by `sample`, with 500 `steps` by default, or 25 for real
         values. With `mean`, a frame is the mean given its hidden units, which leaves
         out the noise of Gaussian units.
         """
@@ -87,7 +87,7 @@ class Sequential(Conditional):
         false, or by default wherever it holds NaN. Each frame is drawn given its own
         known entries and the frames before it. Options are as for `generate`."""
         check_parameters(self)
-        sampler = check_sampler(Gibbs() if sampler is None else sampler, "sampler")
+        sampler = named_sampler(self, sampler)
         if steps is None:  # chains over bits are slow to mix, and quick to run
             steps = 500 if self.noise is None else 25
         steps, rng = count(steps, "steps"), generator(seed, self.W.device)
@@ -97,6 +97,7 @@ class Sequential(Conditional):
         frames, known = clamping(plain, frames, known, rng, "frames")
         self.visible.check(frames, "frames")
 
+        hints = equilibrium.few(self.anchors, self.b)
         read, state, n_known = 0, None, known.sum(1).tolist()
         for t in np.flatnonzero(np.array(n_known) < self.n_visible).tolist():
             u, state = self.follow(frames[None, read:t], state)
@@ -105,7 +106,10 @@ class Sequential(Conditional):
                 machine = machine.clamped(frames[t], known[t])
             # A gap holds a draw from the biases, which is too far off for real values.
             v = first_states(machine, 1, rng) if self.noise else frames[t : t + 1]
-            v = sampler.run(machine, v, steps, rng)
+            if sampler is None:
+                v = equilibrium.draws(machine, v, steps, hints, rng, brief=True)
+            else:
+                v = sampler.run(machine, v, steps, rng)
             if mean:
                 v = machine.visible_mean(machine.sample_hidden(v, rng))
             frames[t] = v[0]

@@ -24,7 +24,7 @@ class ThreeWayRBM(ConditionalRBM):
     torch.Size([16, 4, 5])
     """
 
-    prior = 0.0
+    prior, tries_penalties = 0.0, False
 
     def __init__(
         self,

@@ -1,0 +1,83 @@
+"""A step for real-valued units that leaves the modes' shares alone.
+
+The log-weight of a hidden state h is cᵀh + ½‖b + Wᵀh‖². Between clusters 30 widths
+apart, both terms are in the hundreds, so a plain step in W or σ upsets the shares, and
+only a wide σ survives. Here c follows every such step, so as to undo what it does to
+the weights of the data's hidden states. It is centring, taken one order further.
+"""
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from ..machine import Machine
+from ..models.rbm import RBM
+from ..samplers.modes import diverse
+from .run import Run
+
+RIDGE = 1e-3  # a direction of h that varies less than this is left to the optimiser
+NEWTON = 3  # the share of a Newton step that c takes, as a multiple of the rate
+
+
+class BalancedRun(Run):
+    """A run of a dense model with real-valued units."""
+
+    rows: Tensor  # some from every cluster of the data
+
+    def step(self, machine: Machine, h: Tensor) -> None:
+        assert isinstance(self.model, RBM)
+        if self.model.is_plain(machine):
+            balanced_step(self.model, machine, self.optimizer, self.rows)
+        else:
+            super().step(machine, h)
+
+
+def balanced_step(
+    model: RBM, machine: Machine, optimizer: Optimizer, v: Tensor
+) -> None:
+    """Step along the gradient. The rows v should have some from every cluster."""
+    W, b, c, noise = model.W, model.b, model.c, model.noise
+    assert noise is not None and W.grad is not None and b.grad is not None
+    assert c.grad is not None
+    h = machine.hidden_mean(v)
+    lam, field = h.mean(0), machine.visible_field(h)
+    centred = (h - lam) / len(h)
+    C = centred.T @ (h - lam) + torch.diag((h * (1 - h)).mean(0) + RIDGE)  # Cov(h)
+    factor = torch.linalg.cholesky_ex(C).L
+
+    def solve(x: Tensor) -> Tensor:
+        return torch.cholesky_solve(x[:, None], factor)[:, 0]
+
+    # Take out of the gradients the part that only asks for other shares.
+    newton = solve(c.grad)
+    z = (centred @ newton)[:, None] * machine.visible.mean_statistic(field)
+    W.grad -= h.T @ z
+    b.grad -= z.sum(0)
+    if noise.log_sigma.grad is not None:  # σ will move with the means σW and σb held
+        real = W.new_tensor(model.layout.real)
+        noise.log_sigma.grad -= real * noise.slope * ((W.grad * W).sum(0) + b.grad * b)
+    W.grad.addr_(lam, b.grad, alpha=-1)
+
+    sigma, before = noise.sigma, machine.visible.log_normalizer(field)
+    b += lam @ W
+    optimizer.step()
+    b -= lam @ W
+    W *= sigma / noise.sigma
+    b *= sigma / noise.sigma
+    machine = model.machine()
+    rise = machine.visible.log_normalizer(machine.visible_field(h)) - before
+    c -= solve(centred.T @ (rise - rise.mean()))
+    c -= NEWTON * min(optimizer.param_groups[0]["lr"], 0.03) * newton
+
+
+def split(model: RBM, v: Tensor) -> None:
+    """Start each hidden unit as a border between two distant rows. From small random
+    weights, all would learn the widest gap, and leave none for the others."""
+    z = model.visible.statistic(v)
+    ends = z[diverse(z, len(model.c) + 1)]
+    for i in range(1, len(ends)):
+        nearest = ends[(ends[:i] - ends[i]).norm(dim=1).argmin()]
+        if (gap := ends[i] - nearest).any():
+            model.W[i - 1] = w = gap / gap.norm() * min(1, 4 / len(ends) ** 0.5)
+            model.c[i - 1] = -w @ (ends[i] + nearest) / 2
+    model.b -= model.machine().hidden_mean(v).mean(0) @ model.W
