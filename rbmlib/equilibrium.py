@@ -32,7 +32,7 @@ def draws(
     that is one of many, and so has only its share of the time."""
     if not steps or not can_jump(machine):
         return Gibbs().run(machine, v, steps, rng)
-    work = steps * v.numel() * machine.hidden.size
+    work = steps * v[..., 0].numel() * machine.visible.work * machine.hidden.size
     if terms(machine) <= (EXACT >> 8 if brief else max(EXACT, work // 16)):
         return exact_draws(machine, len(v), rng)
     n = min(steps, JUMPS // 4 if brief else JUMPS)

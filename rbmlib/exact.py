@@ -28,7 +28,7 @@ def terms(machine: Machine) -> float:
     """The cost of an exact sum: states of one layer times units of the other."""
     layer = _smaller_first(machine)
     return (
-        layer.visible.n_states * (layer.hidden.size + 1) * math.prod(machine.examples)
+        layer.visible.n_states * (layer.hidden.work + 1) * math.prod(machine.examples)
     )
 
 
@@ -150,7 +150,7 @@ def gap_terms(model: Model, rows: int) -> float:
     """The cost of summing over the gaps of so many rows."""
     machine = model.machine()
     trials = 1 if model.paired else math.prod(machine.examples)
-    return rows * trials * machine.visible.size * machine.hidden.n_states
+    return rows * trials * machine.visible.work * machine.hidden.n_states
 
 
 def _known_free_energy(machine: Machine, v: Tensor) -> Tensor:
@@ -237,7 +237,7 @@ def _states(machine: Machine, start: int, stop: int, stride: int = 1) -> Tensor:
 
 def at_once(machine: Machine, width: int = 1) -> int:
     """How many states to handle at once."""
-    widest = max(machine.visible.size, machine.hidden.size, width)
+    widest = max(machine.visible.work, machine.hidden.work, width)
     return max(1, CHUNK // widest // math.prod(machine.examples))
 
 

@@ -67,7 +67,7 @@ def entry_units(units: Units, columns: Tensor) -> tuple[Units, Tensor]:
     if type(units) is Gaussian:
         return Gaussian(n, loc=units.loc[columns], sigma=units.sigma[columns]), order
     if type(units) is Histogram:
-        own = units.bins[columns], units.sigma[columns], units.bias[columns]
+        own = units.bins.of(columns), units.sigma[columns], units.bias[columns]
         return Histogram(*own), order
     if type(units) is Categorical:
         if n % units.classes or ((columns - order) % units.classes).any():

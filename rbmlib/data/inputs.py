@@ -15,7 +15,7 @@ from .incomplete import Incomplete, entry_units, is_built_in
 
 Data = Any  # a tensor, a SciPy sparse matrix, or anything that np.asarray takes
 CHUNK = 2**18  # entries converted at a time
-SCARCE = 0.2  # with a smaller share of its entries known, a data set is like ratings
+SCARCE = 0.12  # with a smaller share of its entries known, a data set is like ratings
 RESIDENT = 2**28  # a data set with no more entries than this moves to a GPU whole
 
 

@@ -150,10 +150,16 @@ class Bipartite(Model):
     def steer(self, h: Tensor) -> None:
         """Move each hidden bias towards the sparsity target, in place of its gradient.
         The optimiser's steps would be too small to keep up with growing weights."""
+        if "binning" in self._modules:
+            self.binning.smooth()
         if self.sparsity and self.c.grad is not None:
             rates = h.mean([0, *range(2, h.ndim)])
             self.c.add_((1 - rates / self.sparsity).clamp(min=-5), alpha=STEER)
             self.c.grad.zero_()
+
+    def weights(self) -> list[Tensor]:
+        biases = list(self.binning.parameters()) if "binning" in self._modules else []
+        return [W for W in super().weights() if all(W is not x for x in biases)]
 
     def config(self) -> dict[str, Any]:
         options = {"visible": self.layout.config(), "sparsity": self.sparsity}

@@ -10,6 +10,7 @@ from ..arguments import Seed, count
 from ..couplings import Dense
 from ..data.inputs import Data, as_array
 from ..machine import Machine
+from ..samplers import PCD, Jumps, Sampler
 from ..units import Binary, Kind, Layout
 from .bipartite import Bipartite
 
@@ -68,6 +69,12 @@ class RBM(Bipartite):
 
     def rate(self, scale: float) -> float:
         return min(super().rate(scale), 0.02 if self.noise is None else 0.01)
+
+    def method(self) -> Sampler:
+        """Sweeps of real-valued units cost more, and leave more to the jumps."""
+        return (
+            super().method() if self.noise is None else self.sampler() or Jumps(PCD(2))
+        )
 
     def is_plain(self, machine: Machine) -> bool:
         """Whether the machine uses W, b and c as they are, with none frozen. A mask or

@@ -14,7 +14,6 @@ from .modes import Proposal, log_weight, mean_field, scattered, scout, weighed
 
 SCOUTS = 256  # that look for the modes of a machine, where there are no data
 ANCHORS, OWN_ANCHORS = 100, 12  # in training: for one machine, or for each row's own
-PASSES = 2
 REST = 20  # updates between jumps, while jumps fail
 FUTILE = 1e-3  # the share of chains that move, below which they count as failing
 
@@ -60,7 +59,7 @@ class Jumps(Sampler):
     """
 
     between: Gibbs = PCD(5)
-    tries: int = 1
+    tries: int = 2
 
     def __post_init__(self) -> None:
         count(self.tries, "tries")
@@ -83,23 +82,26 @@ class Jumps(Sampler):
 
     def step(self, machine: Machine, chains: Jumping, rng: Generator) -> Jumping:
         q = chains.q or weighed(machine, scout(machine, SCOUTS, rng), rng)
-        return replace(self._step(machine, chains, lambda: q, rng), q=q)
+        return replace(self._step(machine, chains, lambda: q, 1, rng), q=q)
 
     def advance(
         self, machine: Machine, chains: Jumping, batch: Tensor, rng: Generator
     ) -> Jumping:
         chains = chains if self.persistent else replace(chains, v=batch)
-        return self._step(machine, chains, lambda: anchored(machine, batch, rng), rng)
+        return self._step(
+            machine, chains, lambda: anchored(machine, batch, rng), 2, rng
+        )
 
     def _step(
         self,
         machine: Machine,
         chains: Jumping,
         q: Callable[[], Proposal],
+        every: int,
         rng: Generator,
     ) -> Jumping:
         v, rate, age, resting = chains.v, chains.rate, chains.age, chains.resting
-        if age % REST == 0 or not resting:
+        if age % (REST if resting else every) == 0:
             h, moved = jump(
                 machine, q(), machine.sample_hidden(v, rng), self.tries, rng
             )
@@ -120,4 +122,4 @@ def anchored(machine: Machine, batch: Tensor, rng: Generator) -> Proposal:
         rows = batch[(torch.arange(N, device=device) + shifts[:, None]) % N]
     strays = scattered(machine, 1 + len(rows) // 4, rng)
     h = torch.cat([machine.hidden_mean(rows), strays])
-    return Proposal.even(machine.hidden, mean_field(machine, h, PASSES))
+    return Proposal.even(machine.hidden, mean_field(machine, h))

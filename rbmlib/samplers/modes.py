@@ -8,12 +8,13 @@ from torch import Generator, Tensor
 
 from ..machine import Machine
 from ..units import Units
+from ..units.base import log_sum_exp
 from .gibbs import sweeps
 
 SETTLE = 10  # Gibbs sweeps that take a random state down into a mode
 PASSES = 2  # mean-field passes that take a state in a mode towards its centre
 DRAWS = 4  # from each anchor, to find the mass around it
-WIDEST = 2**22  # pairs of a state and an anchor that are compared at once
+WIDEST = 2**18  # pairs of a state and an anchor that are compared at once
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Proposal:
         offsets = (self.log_pi - self.units.log_normalizer(self.fields)).view(K, -1).T
         states = self.units.statistic(h).reshape(-1, len(fields), n).transpose(0, 1)
         log_q = [
-            offsets[:, None].baddbmm(some, fields).logsumexp(-1)
+            log_sum_exp(offsets[:, None].baddbmm(some, fields))
             for some in states.split(1 + WIDEST // offsets.numel(), 1)
         ]
         return torch.cat(log_q, 1).T.reshape(h.shape[:-1]) + self.units.log_base(h)

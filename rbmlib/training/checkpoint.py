@@ -43,6 +43,7 @@ def describe(
         "schedule": type(run.scheduler).__name__,
         "weight_decay": run.weight_decay,
         "l1": run.l1 or None,
+        "warm_up": run.warm_up if run.warm_up > 1 else None,
         "centre": run.mu is not None,
         "seed": None if seed is None else run.order.initial_seed(),
         "processes": run.team.size if run.team.size > 1 else None,

@@ -1,5 +1,6 @@
 """What `fit` does about each option that the user leaves out."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,19 +8,18 @@ from torch import Tensor
 
 from ..arguments import generator
 from ..data.batches import Batches
-from ..missing import completed
+from ..guessing import completed
+from ..models.conditional import ConditionalRBM
 from ..models.rbm import RBM
 from ..samplers import CD, PCD, Jumps, ParallelTempering, Sampler
 from ..samplers.gibbs import sweeps
 from ..samplers.modes import diverse
 from ..units import Binary
 from .balance import BalancedRun, split
-from .optimizers import ADAM, make_optimizer, make_scheduler
-from .penalty import UPDATES
+from .penalty import WARM_UP, default_penalty
 from .ratings import KnownEntries, KnownEntriesRun
 from .run import Run
-from .setup import centres, trials
-from .team import Team
+from .setup import trials
 
 KEPT, FORGET = 256, 100  # anchors, and the sweeps between each and its row
 FEW_STATES = 2**8  # of a visible layer that starts with large weights
@@ -41,38 +41,58 @@ def kind_of_run(data: Batches, method: Sampler, adam: bool, centred: bool) -> ty
     model = data.model
     if not (isinstance(method, Jumps) and adam and centred):
         return Run
-    real = model.noise is not None and type(model.hidden) is Binary
+    real = any(model.layout.columns_of("gaussian")) and type(model.hidden) is Binary
     return BalancedRun if real and not model.sparsity else Run
 
 
 @torch.no_grad()
-def begin(run: Run, data: Batches, blank: bool) -> None:
-    """Give a run the rows that it steers by, and a new model its first weights."""
+def begin(run: Run, data: Batches, fresh: bool) -> None:
+    """Give a run the rows that it steers by, and a `fresh` model its first weights."""
     model: Any = run.model
-    fresh = blank and isinstance(model, RBM) and model.W.abs().max() < FAINT
     if isinstance(run, BalancedRun):
         v = _whole_rows(data, 2048)
-        z = model.visible.statistic(v)
-        run.rows = torch.cat([v[:128], v[diverse(z, 32)]])
+        run.rows = torch.cat([v[:128], v[diverse(model.visible.statistic(v), 32)]])
         if fresh:
             split(model, run.rows)
-    elif fresh and isinstance(run.method, Jumps) and run.mu is not None:
-        if model.visible.n_states <= FEW_STATES:
-            # Where no two units are correlated, as in XOR, small weights have no
-            # gradient. Among so few states, large random ones soon find the pattern.
-            model.W *= 100 * min(1, 4 / len(model.c) ** 0.5)
-            model.c -= model.W @ data.rows.mean if model.W.ndim == 2 else 0
+    elif fresh and model.visible.n_states <= FEW_STATES and not data.rows.gaps:
+        if type(model) is RBM and type(model.hidden) is Binary and not model.sparsity:
+            model.W[:], model.c[:] = _templates(data.probe(256)[1], len(model.c))
+            model.b -= model.hidden_mean(data.probe(256)[1]).mean(0) @ model.W
+        elif type(model) is ConditionalRBM and model.n_context <= 8:
+            given, v = data.probe(256)
+            rows = torch.cat([v, given.summary()], 1)  # type: ignore[operator]
+            W, model.c[:] = _templates(rows, len(model.c))
+            model.W[:], model.B[:] = W.split([model.n_visible, model.n_context], 1)
+            model.b -= given.hidden_mean(v).mean(0) @ model.W
 
 
-def trial_run(data: Batches, l1: float) -> Run:
-    """A short run by CD, which is enough to learn what `penalty` scores."""
-    model, rng = data.model, generator(1, data.rows.device)
-    optimizer = make_optimizer(model, ADAM, 2 * model.rate(0.2), UPDATES)
-    kind = KnownEntriesRun if isinstance(data, KnownEntries) else Run
-    schedule = make_scheduler(optimizer, "linear", UPDATES)
-    mu = data.rows.mean if centres(model, None) else None
-    chains = CD().start(data.rows[:1])
-    return kind(model, CD(1), optimizer, schedule, 0, l1, Team(), rng, rng, chains, mu)
+def _templates(rows: Tensor, n: int) -> tuple[Tensor, Tensor]:
+    """Weights and biases for n hidden units, each of which is on for one of the rows.
+    Where no two units are correlated, as in XOR, small weights have no gradient."""
+    rows = rows.unique(dim=0)
+    mine = rows[diverse(rows, n).repeat(n)[:n]]
+    noise = torch.empty_like(mine).normal_(0, 0.1, generator=generator(0, rows.device))
+    W = 2 * (2 * mine - rows.amin(0) - rows.amax(0)) / (rows.amax(0) - rows.amin(0)).clamp(min=1) ** 2 + noise
+    return W, -(W * mine).sum(1) - math.log(max(1, n / len(rows)))
+
+
+def is_fresh(model: Any) -> bool:
+    """Whether a model's parameters are all trainable, and as its constructor left them."""
+    if not (isinstance(model, RBM | ConditionalRBM) and model.blank and "W" in model._parameters):
+        return False
+    return all(p.requires_grad and p.abs().max() < FAINT for p in model.parameters())
+
+
+def penalise(
+    run: Run, data: Batches, epochs: int, batches: int, before: dict[str, Any]
+) -> None:
+    """Give a run its default penalty, or the one that its checkpoint had `before`."""
+    if before:
+        run.weight_decay, run.l1 = before["weight_decay"], before["l1"] or 0.0
+        run.warm_up = before.get("warm_up") or 1
+    else:
+        run.weight_decay, run.l1, warms_up = default_penalty(data, epochs * batches)
+        run.warm_up = math.ceil(epochs / WARM_UP) if warms_up else 1
 
 
 @torch.no_grad()

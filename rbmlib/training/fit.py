@@ -21,7 +21,6 @@ from .history import History
 from .loop import Loop
 from .monitors import Monitor, make_monitors
 from .optimizers import ADAM, Schedule, make_optimizer, make_scheduler, penalties
-from .penalty import default_l1
 from .ratings import KnownEntries, leaves_out
 from .run import Run
 from .stopping import make_stopping
@@ -127,7 +126,8 @@ def fit(
         beside = context if labels is None else labels
         examples = setup.examples(model, data, beside, "data", fill)
         own, model, rows = model, examples.model, examples.rows
-        if method is None and current and fill is FILL and leaves_out(examples):
+        named = method is not None
+        if not named and current and fill is FILL and leaves_out(examples):
             examples = KnownEntries(model, rows)
         if method is None:
             method = defaults.method(examples, None if current else before["method"])
@@ -160,11 +160,7 @@ def fit(
             stopping=make_stopping(monitors, patience, watch, setup.trials(examples)),
         )
         if optimizer is ADAM and weight_decay is None and l1 is None:
-            run.l1 = (
-                before["l1"] or 0.0
-                if saved
-                else default_l1(examples, epochs * batches, defaults.trial_run)
-            )
+            defaults.penalise(run, examples, epochs, batches, before)
         save = None
         if path or team.size > 1:
             settings = checkpoints.describe(run, examples, held_out, seed)
@@ -179,9 +175,9 @@ def fit(
             checkpoints.resume(run, saved, settings)
             original.__dict__ = own.__dict__
         model.zero_grad()
-        blank, original.resting = bool(getattr(model, "blank", False)), None
+        fresh, original.resting = not named and defaults.is_fresh(model), None
         examples.prepare(original)
-        defaults.begin(run, examples, blank)
+        defaults.begin(run, examples, fresh)
     team.copy_first(model)
     fill = None if isinstance(examples, KnownEntries) else fill
     loop = Loop(

@@ -11,7 +11,8 @@ from torch import Tensor
 from ..data.batches import Batches
 from ..machine import Machine
 from ..missing import FILL, filled
-from ..samplers import Gibbs, Jumps
+from ..samplers import Gibbs
+from ..samplers.jumps import Jumping
 from .guard import Guard
 from .monitors import Monitor
 from .run import Run
@@ -51,10 +52,12 @@ class Loop:
             run.stopping.restore(run.model)
 
     def filled(self, run: Run, machine: Machine, v: Tensor) -> Tensor:
-        assert self.fill is not None
-        jumps = isinstance(run.method, Jumps) and run.method.persistent
-        modes = run.chains.v if jumps and self.fill is FILL else None
-        return filled(machine, v, self.examples.rows.mean, self.fill, run.rng, modes)
+        """The batch with its gaps drawn. While jumps work, they save most sweeps."""
+        chains, mean = run.chains, self.examples.rows.mean
+        jumps = isinstance(chains, Jumping) and run.method.persistent
+        if self.fill is FILL and jumps and not chains.resting:  # type: ignore[attr-defined]
+            return filled(machine, v, mean, Gibbs(2), run.rng, chains.v)
+        return filled(machine, v, mean, self.fill, run.rng)  # type: ignore[arg-type]
 
     def after_epoch(self, run: Run, guard: Guard, began: float) -> None:
         last = run.epoch == self.epochs

@@ -15,7 +15,7 @@ from ..diagnostics import likelihood_bound
 from ..equilibrium import can_jump
 from ..estimate import MissedMode
 from ..exact import exact_log_z, gap_terms, is_exact, terms
-from ..missing import imputation_r2
+from ..guessing import imputation_r2
 from ..models.base import Model
 from ..samplers import Jumps
 from ..scores import Collapsed, log_likelihood, pseudo_likelihood, reconstruction_error

@@ -48,7 +48,7 @@ class KnownEntries(Batches):
         visible, order = entry_units(every, column)
         row, column, v = row[order], column[order], v[None, order]
         coupling = Ragged(model.W.T.index_select(0, column), row, n_rows)
-        mu = every.statistic(self.rows.mean).detach()
+        mu = every.centre(self.rows.mean).detach()
         c = (model.c + model.W @ mu).repeat(n_rows) - coupling.up(mu[column])
         machine = Machine(visible, Binary(len(c)), coupling, model.b[column], c)
         return machine, v if self.rows.are_states else visible.round(v, rng)

@@ -34,6 +34,7 @@ class Run:
     mu: Tensor | None  # the offsets for centring, if it is on
     lam: Tensor | None = None
     stopping: EarlyStopping | None = None
+    warm_up: int = 1  # epochs through which l1 grows to its full strength
     epoch: int = 0
     history: History = field(default_factory=History)
     stopped: bool = False
@@ -58,7 +59,10 @@ class Run:
                 if W.grad is not None and self.weight_decay:
                     W.grad.add_(W, alpha=self.weight_decay)
                 if W.grad is not None and self.l1:
-                    W.grad.add_(W.sign(), alpha=self.l1)
+                    W.grad.add_(
+                        W.sign(),
+                        alpha=self.l1 * min(1, (self.epoch + 1) / self.warm_up),
+                    )
         self.step(machine, h)
         if self.scheduler is not None:
             self.scheduler.step()
@@ -70,7 +74,7 @@ class Run:
             and self.model.is_plain(machine)
         ):
             self.lam = h.mean(0) if self.lam is None else self.lam.lerp(h.mean(0), RATE)
-            mu = machine.visible.statistic(self.mu)
+            mu = machine.visible.centre(self.mu)
             centred_step(machine, self.optimizer, mu, self.lam)
         else:
             self.optimizer.step()

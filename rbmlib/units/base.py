@@ -7,6 +7,11 @@ import torch
 from torch import Generator, Tensor
 
 
+def log_sum_exp(x: Tensor) -> Tensor:
+    """torch.logsumexp over the last axis, which is slow when many terms underflow."""
+    return x.amax(-1) - x.log_softmax(-1).amax(-1)
+
+
 class Units(ABC):
     """A layer of a given shape. Any axes in front of that shape are batch axes."""
 
@@ -39,6 +44,10 @@ class Units(ABC):
         """The expected statistic, which is the gradient of `log_normalizer`."""
         return self.statistic(self.mean(field))
 
+    def centre(self, mean: Tensor) -> Tensor:
+        """The mean statistic of data that have this mean."""
+        return self.statistic(mean)
+
     def log_base(self, x: Tensor) -> Tensor | float:
         """The part of log p(x) that no field or temperature changes."""
         return 0.0
@@ -60,6 +69,11 @@ class Units(ABC):
     def dot(self, x: Tensor, y: Tensor) -> Tensor:
         """The scalar product over the layer."""
         return (x * y).sum(self.axes)
+
+    @property
+    def work(self) -> int:
+        """How many numbers it takes to draw or normalise one state."""
+        return self.size
 
     @property
     def n_states(self) -> float:

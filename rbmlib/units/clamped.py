@@ -12,6 +12,10 @@ class Clamped(Units):
         super().__init__(*units.shape)
         self.units, self.values, self.known = units, values, known
 
+    @property
+    def work(self) -> int:
+        return self.units.work
+
     def mean(self, field: Tensor) -> Tensor:
         return self.values.where(self.known, self.units.mean(field))
 

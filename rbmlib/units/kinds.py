@@ -77,7 +77,7 @@ class Layout:
                 first = sum(x.size for x in parts if isinstance(x, Histogram))
                 mine = slice(first, first + k * times)
                 parts.append(
-                    Histogram(binning.bins[mine], sigma[own], binning.bias[mine])
+                    Histogram(binning.bins.of(mine), sigma[own], binning.bias[mine])
                 )
             elif word == "categorical":
                 parts.append(Categorical(k, times))

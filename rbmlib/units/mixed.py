@@ -39,6 +39,9 @@ class Mixed(Units):
     def mean_statistic(self, field: Tensor) -> Tensor:
         return torch.cat(self.each(lambda part, x: part.mean_statistic(x), field), -1)
 
+    def centre(self, mean: Tensor) -> Tensor:
+        return torch.cat(self.each(lambda part, x: part.centre(x), mean), -1)
+
     def sample(self, field: Tensor, rng: Generator) -> Tensor:
         return torch.cat(self.each(lambda part, x: part.sample(x, rng), field), -1)
 
@@ -69,6 +72,10 @@ class Mixed(Units):
             are_states &= part.check(columns, where)
             start += part.size
         return are_states
+
+    @property
+    def work(self) -> int:
+        return sum(part.work for part in self.parts)
 
     @property
     def n_states(self) -> float:
