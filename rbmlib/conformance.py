@@ -25,7 +25,8 @@ from .samplers.gibbs import Gibbs, Sampler
 from .samplers.tempering import ParallelTempering
 from .sampling import draw
 from .toys import MAX_CELLS, all_states
-from .units import Gaussian, Mixed, Units
+from .units import Gaussian, Histogram, Mixed, Units
+from .units.bins import at, find
 
 FALSE_ALARM = 1e-5  # how often a statistical check fails on correct code
 SAMPLERS = Gibbs(), ParallelTempering([1.0, 0.6, 0.2])
@@ -45,6 +46,7 @@ def check_model(
         check(model)
     for sampler in samplers or SAMPLERS:
         check_sampler(model, sampler, seed=seed)
+    check_sampler(model, None, seed=seed)
     check_annealing(model, seed=seed)
     check_gradient(model, seed=seed)
 
@@ -66,7 +68,7 @@ def check_means(model: Model) -> None:
         (slope,) = torch.autograd.grad(units.log_normalizer(field).sum(), field)
         name = type(units).__name__
         _agree(
-            units.statistic(units.mean(field)),
+            units.mean_statistic(field),
             slope,
             f"{name}.mean is not ∇ log_normalizer",
         )
@@ -78,7 +80,7 @@ def check_free_energy(model: Model) -> None:
     E, machine = _table(model), model.machine()
     _agree(machine.free_energy(v), -(-E).logsumexp(1), "F(v) is not the sum over h")
     other = machine.flipped().free_energy(h)
-    _agree(other, -(-E).logsumexp(0) - _log_cell(model), "F(h) is not the sum over v")
+    _agree(other, -_log_masses(model).logsumexp(0), "F(h) is not the sum over v")
 
 
 def check_exact_sums(model: Model) -> None:
@@ -91,23 +93,28 @@ def check_exact_sums(model: Model) -> None:
 
 
 def check_sampler(
-    model: Model, sampler: Sampler, n: int = 10_000, steps: int = 60, seed: int = 0
+    model: Model,
+    sampler: Sampler | None,
+    n: int = 10_000,
+    steps: int = 60,
+    seed: int = 0,
 ) -> None:
-    """n independent chains pass a chi-square test against the exact p(v)."""
+    """n independent chains pass a chi-square test against the exact p(v). With no
+    sampler, the draws are those that `sample` makes by default."""
     _check_draws(model, draw(model, n, steps, sampler=sampler, seed=seed), sampler)
 
 
-def _check_draws(model: Model, draws: Tensor, sampler: Sampler) -> None:
+def _check_draws(model: Model, draws: Tensor, sampler: Sampler | None) -> None:
     twin, v, _ = _enumerated(model)
-    draws = draws.to(v)
+    draws, name = draws.to(v), sampler or "The default sampler"
     draws = _snapped(twin.machine().visible, draws)
     seen, ids = torch.cat([v, draws]).unique(dim=0, return_inverse=True)
     if len(seen) > len(v):
-        raise AssertionError(f"{sampler} drew something that is not a state.")
+        raise AssertionError(f"{name} drew something that is not a state.")
     counts = ids[len(v) :].bincount(minlength=len(v))[ids[: len(v)]]
-    p = chi_square(counts, (-_table(twin)).logsumexp(1).softmax(0).detach())
+    p = chi_square(counts, _log_masses(twin).logsumexp(1).softmax(0).detach())
     if p < FALSE_ALARM:
-        raise AssertionError(f"{sampler} does not follow p(v) (p-value {p:.1e}).")
+        raise AssertionError(f"{name} does not follow p(v) (p-value {p:.1e}).")
 
 
 def check_annealing(model: Model, seed: int = 0) -> None:
@@ -178,28 +185,42 @@ def _enumerated(model: Model) -> tuple[Model, Tensor, Tensor]:
     return twin, _listed(machine.visible, len(h := all_states(machine.hidden)))[0], h
 
 
-def _listed(units: Units, times: int = 1) -> tuple[Tensor, Tensor | float]:
+def _listed(units: Units, times: int = 1) -> tuple[Tensor, Tensor]:
     """Every state or point of a grid, and the log of the volume of each."""
-    log_cell: Tensor | float = 0.0
     if isinstance(units, Mixed):
         tables, cells = zip(*map(_listed, units.parts), strict=True)
-        log_cell = sum(cells)
     elif isinstance(units, Gaussian):
         levels = units.levels().detach().flatten(1)
-        tables, log_cell = levels.split(1, 1), levels.diff(dim=0)[0].log().sum()
+        tables, cells = (
+            levels.split(1, 1),
+            levels.diff(dim=0)[:1].log().expand_as(levels).unbind(1),
+        )
+    elif isinstance(units, Histogram):  # a point in each bin stands for all of the bin
+        bins = [units.bins.of(slice(j, j + 1)) for j in range(units.size)]
+        tables = tuple(x.middle[x.rows > 0][:, None] for x in bins)
+        cells = tuple(
+            -x.log_density(v, find(x.low, v))[:, 0]
+            for x, v in zip(bins, tables, strict=True)
+        )
     else:
         tables = (all_states(units).flatten(1),)
+        cells = (torch.zeros_like(tables[0][:, 0]),)
     if times * math.prod(map(len, tables)) > MAX_CELLS:
         raise ValueError("That model has over 2^22 states to list. Use fewer units.")
     index = torch.meshgrid([torch.arange(len(x)) for x in tables], indexing="ij")
-    columns = [x[i.flatten()] for x, i in zip(tables, index, strict=True)]
-    return torch.cat(columns, 1).view(-1, *units.shape), log_cell
+    columns, logs = (
+        [x[i.flatten()] for x, i in zip(each, index, strict=True)]
+        for each in (tables, cells)
+    )
+    return torch.cat(columns, 1).view(-1, *units.shape), torch.stack(logs).sum(0)
 
 
 def _snapped(units: Units, x: Tensor) -> Tensor:
     """x, with real values moved to the nearest point of their grid."""
     if isinstance(units, Mixed):
         return torch.cat(units.each(_snapped, x), -1)
+    if isinstance(units, Histogram):
+        return at(units.bins.middle, find(units.bins.low, x))
     if not isinstance(units, Gaussian):
         return x
     levels = units.levels().detach()
@@ -212,12 +233,13 @@ def _table(model: Model) -> Tensor:
     return model.energy(v[:, None], h)
 
 
-def _log_cell(model: Model) -> Tensor | float:
-    return _listed(model.machine().visible)[1]
+def _log_masses(model: Model) -> Tensor:
+    """The table as log-weights, with each point of a grid standing for its cell."""
+    return _listed(model.machine().visible)[1][:, None] - _table(model)
 
 
 def _log_z(model: Model) -> Tensor:
-    return (-_table(model)).logsumexp((0, 1)) + _log_cell(model)
+    return _log_masses(model).logsumexp((0, 1))
 
 
 def _data(v: Tensor) -> Tensor:

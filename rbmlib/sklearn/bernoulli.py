@@ -27,6 +27,7 @@ from ..models.rbm import RBM
 from ..samplers.gibbs import PCD, Chains, Sampler, sweeps
 from ..sampling import check_sampler
 from ..scores import log_likelihood
+from ..training.reweigh import reweigh
 from ..training.run import Run
 from ..training.team import Team
 from ..units import Binary
@@ -49,7 +50,8 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         n_iter: Epochs.
         verbose: Whether to print the pseudo-likelihood after each epoch.
         method: `rl.CD(k)`, `rl.PCD(k)` or `rl.ParallelTempering(betas)`. The default is
-            `rl.PCD(1)`, as in scikit-learn.
+            `rl.PCD(1)`, as in scikit-learn, after which `fit` shifts the hidden biases
+            to give any clusters their shares.
 
     Attributes:
         components_: W, of shape (n_components, n_features).
@@ -114,6 +116,8 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                     f"[BernoulliRBM] Iteration {epoch}, pseudo-likelihood = "
                     f"{score:.2f}, time = {time.perf_counter() - began:.2f}s"
                 )
+        if self.method is None and epochs and is_finite(machine.coupling.W):
+            reweigh(machine, examples.starts(min(len(examples), 2000), rng), rng)
         self.__dict__.pop("random_state_", None)
         return self._keep(run, float_type(X))
 

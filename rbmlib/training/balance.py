@@ -1,9 +1,8 @@
-"""A step for real-valued units that leaves the modes' shares alone.
+"""Steps that keep the modes' shares right, where a plain step cannot.
 
-The log-weight of a hidden state h is cᵀh + ½‖b + Wᵀh‖². Between clusters 30 widths
-apart, both terms are in the hundreds, so a plain step in W or σ upsets the shares, and
-only a wide σ survives. Here c follows every such step, so as to undo what it does to
-the weights of the data's hidden states. It is centring, taken one order further.
+Between distant modes the hidden bias c must be in the tens or hundreds, to balance a
+sum over every visible unit. Adam moves c no faster than one weight, so W would have to
+set the shares itself, and could not also draw the modes sharply.
 """
 
 import torch
@@ -12,15 +11,30 @@ from torch.optim import Optimizer
 
 from ..machine import Machine
 from ..models.rbm import RBM
+from ..samplers.jumps import Jumping
 from ..samplers.modes import diverse
 from .run import Run
 
 RIDGE = 1e-3  # a direction of h that varies less than this is left to the optimiser
+FASTEST = 0.03  # a higher rate does not lengthen the extra steps of c
+TRUST = 5  # the longest Newton step: chains in a mode without data ask for far more
 NEWTON = 3  # the share of a Newton step that c takes, as a multiple of the rate
 
 
+class JumpRun(Run):
+    """While most jumps work, and so the chains know the shares, c takes a longer step."""
+
+    def step(self, machine: Machine, h: Tensor) -> None:
+        super().step(machine, h)
+        assert isinstance(self.chains, Jumping)
+        if machine.c.is_leaf and machine.c.grad is not None:
+            lr = min(self.optimizer.param_groups[0]["lr"], FASTEST)
+            pace = min(machine.visible.size / 2, 100) * (self.chains.rate > 0.2)
+            machine.c.sub_(lr * pace * machine.c.grad)
+
+
 class BalancedRun(Run):
-    """A run of a dense model with real-valued units."""
+    """A run of a dense model with Gaussian units."""
 
     rows: Tensor  # some from every cluster of the data
 
@@ -35,7 +49,9 @@ class BalancedRun(Run):
 def balanced_step(
     model: RBM, machine: Machine, optimizer: Optimizer, v: Tensor
 ) -> None:
-    """Step along the gradient. The rows v should have some from every cluster."""
+    """The log-weight of a hidden state is cᵀh + ½‖b + Wᵀh‖², so a plain step in W or σ
+    upsets the shares, and only a wide σ survives. Here c follows the step, so as to undo
+    what it does to the weights of the hidden states of the rows v."""
     W, b, c, noise = model.W, model.b, model.c, model.noise
     assert noise is not None and W.grad is not None and b.grad is not None
     assert c.grad is not None
@@ -50,6 +66,7 @@ def balanced_step(
 
     # Take out of the gradients the part that only asks for other shares.
     newton = solve(c.grad)
+    newton = newton * (TRUST / newton.abs().max()).clamp(max=1)
     z = (centred @ newton)[:, None] * machine.visible.mean_statistic(field)
     W.grad -= h.T @ z
     b.grad -= z.sum(0)
@@ -67,7 +84,7 @@ def balanced_step(
     machine = model.machine()
     rise = machine.visible.log_normalizer(machine.visible_field(h)) - before
     c -= solve(centred.T @ (rise - rise.mean()))
-    c -= NEWTON * min(optimizer.param_groups[0]["lr"], 0.03) * newton
+    c -= NEWTON * min(optimizer.param_groups[0]["lr"], FASTEST) * newton
 
 
 def split(model: RBM, v: Tensor) -> None:

@@ -15,7 +15,7 @@ from ..samplers import CD, PCD, Jumps, ParallelTempering, Sampler
 from ..samplers.gibbs import sweeps
 from ..samplers.modes import diverse
 from ..units import Binary
-from .balance import BalancedRun, split
+from .balance import BalancedRun, JumpRun, split
 from .penalty import WARM_UP, default_penalty
 from .ratings import KnownEntries, KnownEntriesRun
 from .run import Run
@@ -41,8 +41,9 @@ def kind_of_run(data: Batches, method: Sampler, adam: bool, centred: bool) -> ty
     model = data.model
     if not (isinstance(method, Jumps) and adam and centred):
         return Run
-    real = any(model.layout.columns_of("gaussian")) and type(model.hidden) is Binary
-    return BalancedRun if real and not model.sparsity else Run
+    if model.sparsity or type(model.hidden) is not Binary:
+        return Run
+    return BalancedRun if any(model.layout.columns_of("gaussian")) else JumpRun
 
 
 @torch.no_grad()
@@ -72,13 +73,22 @@ def _templates(rows: Tensor, n: int) -> tuple[Tensor, Tensor]:
     rows = rows.unique(dim=0)
     mine = rows[diverse(rows, n).repeat(n)[:n]]
     noise = torch.empty_like(mine).normal_(0, 0.1, generator=generator(0, rows.device))
-    W = 2 * (2 * mine - rows.amin(0) - rows.amax(0)) / (rows.amax(0) - rows.amin(0)).clamp(min=1) ** 2 + noise
+    W = (
+        2
+        * (2 * mine - rows.amin(0) - rows.amax(0))
+        / (rows.amax(0) - rows.amin(0)).clamp(min=1) ** 2
+        + noise
+    )
     return W, -(W * mine).sum(1) - math.log(max(1, n / len(rows)))
 
 
 def is_fresh(model: Any) -> bool:
     """Whether a model's parameters are all trainable, and as its constructor left them."""
-    if not (isinstance(model, RBM | ConditionalRBM) and model.blank and "W" in model._parameters):
+    if not (
+        isinstance(model, RBM | ConditionalRBM)
+        and model.blank
+        and "W" in model._parameters
+    ):
         return False
     return all(p.requires_grad and p.abs().max() < FAINT for p in model.parameters())
 

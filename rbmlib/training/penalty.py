@@ -44,7 +44,9 @@ def default_penalty(data: Batches, updates: int) -> Penalty:
     can_try = model.tries_penalties and is_built_in(data.rows.units)
     can_try = can_try and updates > UPDATES and N * known < PLENTY
     if isinstance(data, KnownEntries):  # tastes are faint and dense, which suits L2
-        ladder = [Penalty(weight_decay=3 / N * 1.5**k) for k in range(10 if can_try else 1)]
+        ladder = [
+            Penalty(weight_decay=3 / N * 1.5**k) for k in range(10 if can_try else 1)
+        ]
         nothing = Penalty(weight_decay=1)
     elif can_try and not is_puzzle(data):
         chance = 0.25 * math.sqrt(known / N)  # of a gradient that is only noise

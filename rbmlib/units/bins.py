@@ -29,6 +29,10 @@ class Bins(NamedTuple):
     ends: Tensor  # the number of its bin, plus the chances there up to its own
     whole: Tensor  # (columns,): 1 if only whole numbers occur
 
+    @property
+    def middle(self) -> Tensor:
+        return self.low + self.width / 2
+
     def of(self, columns: Tensor | slice) -> "Bins":
         return Bins(*(table[columns] for table in self))
 

@@ -28,6 +28,13 @@ class Sequential(Conditional):
 
     lead = 0  # frames that open a sequence, and serve only as context
 
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if any(self.layout.columns_of("histogram")):
+            raise ValueError(
+                'Frames cannot be histogram units. Use visible="gaussian".'
+            )
+
     @abstractmethod
     def follow(self, frames: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
         """Read (sequences, T, m) frames, from a state or from the start. Return T + 1
