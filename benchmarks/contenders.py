@@ -175,7 +175,9 @@ def sampling(model: rl.RBM, start: Any, steps: int) -> Job:
             v = other.visible_sampling(other.hidden_sampling(v)[1])[1]
 
     return {
-        "rbmlib": lambda: rl.sample(model, len(x), steps, init=start, seed=0),
+        "rbmlib": lambda: rl.sample(
+            model, len(x), steps, sampler=rl.Gibbs(), init=start, seed=0
+        ),
         "scikit-learn": sklearn,
         "rbms": rbms,
         "learnergy": learnergy,
@@ -222,7 +224,9 @@ def log_z(model: rl.RBM) -> Job:
 def annealing(model: rl.RBM, data: Any, chains: int, temperatures: int) -> Job:
     theirs = as_rbms(model)
     return {
-        "rbmlib": lambda: rl.ais_log_z(model, data, chains, temperatures, seed=0),
+        "rbmlib": lambda: rl.ais_log_z(
+            model, data, chains, temperatures, anchored=False, seed=0
+        ),
         "rbms": lambda: compute_partition_function_ais(chains, temperatures, theirs),
         "matmul": products(model, chains, 2 * temperatures),
     }

@@ -17,7 +17,10 @@ import rbmlib as rl
 
 def main(out: Path) -> None:
     model, large = rl.pretrained("mnist-500").cuda(), rl.RBM(4096, 2048).cuda()
-    v, wide = rl.sample(model, 20_000, 200, seed=0), rl.sample(large, 5000, 1, seed=0)
+    v, wide = (
+        rl.sample(model, 20_000, 200, sampler=rl.Gibbs(), seed=0),
+        rl.sample(large, 5000, 1, sampler=rl.Gibbs(), seed=0),
+    )
     jobs = {
         "Gibbs, 100 chains": sampling(model, v[:100], 2000),
         "Gibbs, 1,000 chains": sampling(model, v[:1000], 1000),

@@ -104,7 +104,10 @@ def rnn_generation(rolls: list[np.ndarray], weights: str, length: int) -> Job:
             v = gibbs(*other.machine(state[0])[:2], v, 25)
             state = other.cell(v, state)
 
-    return {"rbmlib": lambda: model.generate(length, steps=25, seed=0), "plain": plain}
+    return {
+        "rbmlib": lambda: model.generate(length, steps=25, sampler=rl.Gibbs(), seed=0),
+        "plain": plain,
+    }
 
 
 def three_way(side: int, factors: int, n: int, rows: int) -> Job:

@@ -196,7 +196,10 @@ def start_up() -> dict[str, float]:
         return float(subprocess.check_output([sys.executable, "-c", script], env=env))
 
     load = "import rbmlib as rl; m = rl.pretrained('mnist-500')"
-    draw, fit = "rl.sample(m, 100, 1)", "rl.fit(m, m.W[:100] > 1, epochs=1)"
+    draw, fit = (
+        "rl.sample(m, 100, 1, sampler=rl.Gibbs())",
+        "rl.fit(m, m.W[:100] > 1, epochs=1)",
+    )
     with tempfile.TemporaryDirectory() as cache:
         return {
             "Importing torch": clock("pass", "import torch", cache),

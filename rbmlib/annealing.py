@@ -118,7 +118,8 @@ def ais_log_z(
 
     log_w = joined(model, starmap(log_weights, model.machines(chains)), lead=1)
     log_z, stderr, ess = average(log_w)
-    if anchored:  # one time in twenty, all the chains miss a share 3 / chains of Z
+    if anchored and not model.paired:
+        # One time in twenty, all the chains miss a share 3 / chains of Z.
         stderr = stderr.hypot(stderr.new_tensor(1.5 / chains))
     log_z = at_least(partial_log_z(model, rows), log_z, stderr, model.paired)
     numbers = log_z.tolist(), stderr.tolist(), ess.tolist()

@@ -63,8 +63,8 @@ def likelihood_bound(model: Model, v: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class Mixing:
     """The worse of two watched quantities: the free energy, and the position along
-    the direction in which the chains differ most. Frozen chains get the worst values
-    that so many steps can show: each is then worth one sample."""
+    the direction in which the chains differ most. Chains that never move in N steps
+    get an R-hat of √N, and are worth one sample each at most."""
 
     r_hat: float  # near 1 if the chains agree; above 1.05 they do not
     autocorrelation_time: float  # in steps
@@ -107,5 +107,6 @@ def mixing(
         ]
     ).double()
     r, tau = (np.fmax(*f(traces).tolist()) for f in (r_hat, autocorrelation_time))
-    r, tau = float(np.fmin(r, len(traces) ** 0.5)), float(np.fmin(tau, len(traces)))
+    r = float(r) if np.isfinite(r) else len(traces) ** 0.5
+    tau = float(tau) if np.isfinite(tau) else float(len(traces))
     return Mixing(r, tau, n * len(traces) / tau, traces)

@@ -73,7 +73,8 @@ def imputation_r2(mean: Tensor, model: Model, v: Tensor) -> Tensor:
     guess = units.mean_statistic(left_out_fields(model, machine, v, mean))
     z = units.statistic(v.where(known, mean))
     ours, base = ((x - z).square() * known for x in (guess, units.centre(mean)))
-    far = base[known].kthvalue(max(1, int(0.99 * known.sum()))).values.clamp(min=1)
+    farthest = base.flatten().topk(1 + int(known.sum()) // 100).values
+    far = farthest[-1].clamp(min=1)
     weights = (far / base).clamp(max=1)  # so that a stray entry cannot swamp the rest
     errors = [(weights * x).sum(axes) for x in (ours, base)]
     if model.paired:

@@ -3,6 +3,9 @@
 The tables use nothing but the energy, so they can judge every cleverer formula.
 """
 
+import math
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -70,3 +73,24 @@ def transition_matrix(model: Model) -> Tensor:
 def _refuse_above(cells: float) -> None:
     if cells > MAX_CELLS:
         raise ValueError("That table would have over 2^22 cells. Use fewer units.")
+
+
+def clusters(
+    rows: int, m: int, shares: list[float], flip: float, seed: int = 0
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Synthetic clustered data: copies of random patterns of m bits, with these shares,
+    in which each bit is flipped with probability `flip`. Return the rows, the patterns,
+    and the true log-probability of each row."""
+    rng, pi = torch.Generator().manual_seed(seed), torch.tensor(shares)
+    centres = (torch.rand(len(pi), m, generator=rng) < 0.5).float()
+    flips = torch.rand(rows, m, generator=rng) < flip
+    v = (centres[pi.multinomial(rows, True, generator=rng)] != flips).float()
+    wrong = torch.cdist(v, centres, p=1)
+    log_p = pi.log() + wrong * math.log(flip) + (m - wrong) * math.log(1 - flip)
+    return v, centres, log_p.logsumexp(1)
+
+
+def cluster_shares(v: Any, centres: Any) -> Tensor:
+    """The share of the rows v that lie nearest to each centre."""
+    v, centres = (torch.as_tensor(x).float() for x in (v, centres))
+    return torch.cdist(v, centres).argmin(1).bincount(minlength=len(centres)) / len(v)

@@ -18,6 +18,7 @@ from . import (
     coverage,
     density,
     features,
+    hard,
     mnist,
     motion,
 )
@@ -33,6 +34,7 @@ EXPERIMENTS: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "mnist-20": mnist.twenty_hidden,
     "mnist-features": features.contest,
     "coverage": coverage.error_bars,
+    "hard-cases": hard.table,
     "bars": bars.table,
     "density": density.dna_and_mushrooms,
     "motion": motion.walking,

@@ -82,14 +82,16 @@ def table(lab: Lab) -> Iterator[Row]:
 
     for label, (published, sizes, settings) in RECURRENT.items():
         model = rl.RNNRBM(88, **lab.size(sizes, sizes | {"n_recurrent": 8}))
-        _, record = lab.train(model, train, **settings)
+        _, record = lab.train(model, train, method=rl.CD(10), **settings)
         path = lab.folder / f"chorales-{model.emits}.safetensors"
         rl.save(model, path)
         record |= {
             "model": sizes,
             "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
         }
-        z = rl.ais_log_z(model.given(valid), chords, 8, lab.size(500, 50), seed=SEED)
+        z = rl.ais_log_z(
+            model.given(valid), chords, 8, lab.size(500, 50), anchored=False, seed=SEED
+        )
         F = model.given(valid).free_energy(frames[1]).detach()
         record["valid"] = -F.mean().item() - np.mean(z.value)
         row = {"label": label, "published": published}
@@ -101,7 +103,9 @@ def from_both_sides(lab: Lab, model: rl.RNNRBM, test: list, chords: np.ndarray) 
     began, K = time.perf_counter(), lab.size(2000, 50)
     given = model.given(test)
     F = given.free_energy(np.concatenate(test)).double()
-    z = rl.ais_log_z(given, chords, chains=16, temperatures=K, seed=SEED)
+    z = rl.ais_log_z(
+        given, chords, chains=16, temperatures=K, anchored=False, seed=SEED
+    )
     log_z, stderr, ess = average(
         z.log_weights
     )  # as annealed, before any floor lifts it

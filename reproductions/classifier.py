@@ -12,7 +12,7 @@ from .lab import SEED, Lab, Row
 FEW = 800  # labels
 ENTRANTS: dict[str, tuple[float | None, int, float, Row]] = {
     # The published figure, hidden units, the weight of log p(v), and options of fit.
-    "Generative": (3.39, 500, 1, {"epochs": 15}),
+    "Generative": (3.39, 500, 1, {"epochs": 15, "method": rl.CD(1)}),
     "Discriminative": (1.81, 500, 0, {"epochs": 15}),
     "Hybrid": (1.28, 1500, 0.01, {"epochs": 25, "lr": 0.01}),
     f"{FEW} labels alone": (None, 500, 0.05, {"epochs": 300}),

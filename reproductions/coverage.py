@@ -1,14 +1,16 @@
 """Do the error bars of AIS, at its default settings, cover the exact log Z?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 import rbmlib as rl
 from rbmlib import toys
-from rbmlib.annealing import average
+from rbmlib.annealing import MissedMode
 from rbmlib.scores import MIN_ESS
 
+from .hard import FIVE
 from .lab import SEED, Lab, Row
 
 
@@ -16,33 +18,39 @@ def error_bars(lab: Lab) -> Iterator[Row]:
     random = toys.random_rbm(100, lab.size(16, 8), scale=1).float()
     rows = rl.sample(random, 1000, 100, seed=SEED)
     yield {"label": "Random weights, 100 × 16"} | _cover(lab, random, rows)
-    digits = lab.digits()[0]
-    for label, data, method in [
-        ("Bars and stripes", rl.datasets.bars_and_stripes(), rl.PCD(5)),
-        ("DNA", lab.splits(rl.datasets.dna)[0], rl.PCD(5)),
-        ("Mushrooms", lab.splits(rl.datasets.mushrooms)[0], rl.PCD(5)),
-        ("MNIST", digits, rl.PCD(5)),
-        ("2,000 digits", digits[:2000], rl.PCD(5)),
-        ("2,000 digits, CD-1", digits[:2000], rl.CD(1)),
+    digits, clusters = lab.digits()[0], toys.clusters(2000, 200, FIVE, 0.1, SEED)[0]
+    settings: Row
+    for label, data, settings in [
+        ("Bars and stripes", rl.datasets.bars_and_stripes(), {}),
+        ("DNA", lab.splits(rl.datasets.dna)[0], {}),
+        ("Mushrooms", lab.splits(rl.datasets.mushrooms)[0], {}),
+        ("Five clusters", clusters, {}),
+        ("Five clusters, CD-1", clusters, {"method": rl.CD(1)}),
+        ("MNIST, PCD-5", digits, {"method": rl.PCD(5)}),
+        ("2,000 digits", digits[:2000], {}),
+        ("2,000 digits, CD-1", digits[:2000], {"method": rl.CD(1), "l1": 0.001}),
     ]:
         model = rl.RBM(data.shape[1], lab.size(16, 8))
-        _, record = lab.train(model, data, method=method, epochs=None)
-        yield {"label": label} | _cover(lab, model, data) | record
+        _, record = lab.train(model, data, epochs=None, **settings)
+        yield {"label": label} | _cover(lab, model, data[:10_000]) | record
 
 
 def _cover(lab: Lab, model: rl.Model, data: object) -> Row:
-    """Many runs of 100 chains, made at once. Collapsed ones would be refused."""
-    runs, temperatures = lab.size((50, 10_000), (5, 300))
-    pooled = rl.ais_log_z(model, data, 100 * runs, temperatures, seed=SEED)
-    each = average(pooled.log_weights.view(100, runs) - rl.exact_log_z(model))
-    error, stderr, ess = (x.numpy() for x in each)
-    kept = ess >= MIN_ESS
+    """Separate runs, each with a search for modes of its own."""
+    runs, temperatures = lab.size((20, None), (1, 100))
+    exact, errors, sigmas = rl.exact_log_z(model), [], []
+    for seed in range(SEED, SEED + runs):
+        with suppress(MissedMode):
+            z = rl.ais_log_z(model, data, temperatures=temperatures, seed=seed)
+            if z.ess >= MIN_ESS:  # otherwise log_likelihood would refuse it
+                errors.append(abs(z.value - exact))
+                sigmas.append(errors[-1] / z.stderr)
     return {
         "published": None,
-        "ours": int((np.abs(error) < 2 * stderr)[kept].sum()),
-        "within_one": int((np.abs(error) < stderr)[kept].sum()),
-        "accepted": int(kept.sum()),
+        "ours": int(np.less(sigmas, 2).sum()),
+        "within_one": int(np.less(sigmas, 1).sum()),
+        "accepted": len(errors),
         "runs": runs,
-        "worst_error": float(np.abs(error[kept]).max(initial=0)),
+        "worst_error": max(errors, default=0),
         "seed": SEED,
     }

@@ -55,7 +55,7 @@ class Lab:
         """Score a large model from both sides."""
         train, valid, test = splits
         K = self.size(temperatures, 1000)
-        z = rl.ais_log_z(model, train, 100, K, seed=SEED)
+        z = rl.ais_log_z(model, train, 100, K, anchored=False, seed=SEED)
         back = rl.raise_log_likelihood(
             model, test, 2, K, rows=self.size(100, 10), base=train, seed=SEED
         )

@@ -89,7 +89,7 @@ def gaps(
         missing = gone[:, None] & columns
         seen = np.where(missing, np.nan, truth)
         filled = [
-            model.fill(seen, steps=10, mean=True, seed=seed).numpy()
+            model.fill(seen, steps=10, sampler=rl.Gibbs(), mean=True, seed=seed).numpy()
             for seed in range(5)
         ]
         guesses = {
@@ -126,7 +126,10 @@ def walking(lab: Lab) -> Iterator[Row]:
 
     # Ten runs of 1,000 frames, each after three seconds to get going from a standstill.
     seeds = range(SEED, SEED + lab.size(10, 2))
-    runs = [model.generate(1090, mean=True, seed=s)[90:].numpy() for s in seeds]
+    runs = [
+        model.generate(1090, sampler=rl.Gibbs(), mean=True, seed=s)[90:].numpy()
+        for s in seeds
+    ]
     measures = {"Stride (frames)": stride, "Time spent walking (%)": steps_kept} | {
         f"{name} range (°)": lambda x, joints=joints: swing(x, *joints)
         for name, joints in BENDS.items()

@@ -68,7 +68,9 @@ def moments(data: Rows, m: int, name: str) -> tuple[Tensor, Tensor]:
         total, squares = total + x.nansum(1), squares + x.square().nansum(1)
     mean = first[:, 0] + total / count
     spread = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
-    if data.known < SCARCE:  # a column with hardly any entries is taken to be typical
+    if (
+        0 < data.known < SCARCE
+    ):  # a column with hardly any entries is taken to be typical
         mean = mean.where(count > 0, mean.nanmedian())
         told = (count >= 5) & (spread > 0)
         spread = spread.where(

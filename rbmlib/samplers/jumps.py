@@ -1,5 +1,6 @@
 """Jumps between modes, which Gibbs chains would take ages to cross."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,8 +15,9 @@ from .modes import Proposal, log_weight, mean_field, scattered, scout, weighed
 
 SCOUTS = 256  # that look for the modes of a machine, where there are no data
 ANCHORS, OWN_ANCHORS = 100, 12  # in training: for one machine, or for each row's own
-REST = 20  # updates between jumps, while jumps fail
-FUTILE = 1e-3  # the share of chains that move, below which they count as failing
+WINDOW = 20  # the rate covers about this many jumps
+WORTHWHILE = 0.05  # a rate k times lower than this makes jumps k times rarer,
+RAREST = 50  # down to one in this many steps
 
 
 def jump(
@@ -38,7 +40,7 @@ class Jumping(Chains):
 
     rate: Any = 1.0  # the recent share of jumps that moved
     age: int = 0
-    resting: bool = False
+    pause: int = 1  # steps from one jump to the next, which grows while they fail
     q: Proposal | None = None
 
     def diagnostics(self) -> dict[str, Any]:
@@ -100,16 +102,15 @@ class Jumps(Sampler):
         every: int,
         rng: Generator,
     ) -> Jumping:
-        v, rate, age, resting = chains.v, chains.rate, chains.age, chains.resting
-        if age % (REST if resting else every) == 0:
-            h, moved = jump(
-                machine, q(), machine.sample_hidden(v, rng), self.tries, rng
-            )
+        v, rate, age, pause = chains.v, chains.rate, chains.age, chains.pause
+        if age % max(pause, every) == 0:
+            h = machine.sample_hidden(v, rng)
+            h, moved = jump(machine, q(), h, self.tries, rng)
             v = machine.sample_visible(h, rng)
-            rate = rate + (moved.to(v).mean() - rate) / min(age + 1, REST)
-        if age % REST == REST - 1:  # seldom, for it makes a GPU wait
-            resting = bool(rate < FUTILE)
-        return Jumping(self.between.run(machine, v, 1, rng), rate, age + 1, resting)
+            rate = rate + (moved.to(v).mean() - rate) / min(age + 1, WINDOW)
+        if age % WINDOW == WINDOW - 1:  # seldom, for it makes a GPU wait
+            pause = math.ceil(WORTHWHILE / max(float(rate), WORTHWHILE / RAREST))
+        return Jumping(self.between.run(machine, v, 1, rng), rate, age + 1, pause)
 
 
 def anchored(machine: Machine, batch: Tensor, rng: Generator) -> Proposal:

@@ -29,7 +29,9 @@ class JumpRun(Run):
         assert isinstance(self.chains, Jumping)
         if machine.c.is_leaf and machine.c.grad is not None:
             lr = min(self.optimizer.param_groups[0]["lr"], FASTEST)
-            pace = min(machine.visible.size / 2, 100) * (self.chains.rate > 0.2)
+            pace = min(machine.visible.size / 2, 100) * (
+                self.team.mean(self.chains.rate) > 0.2
+            )
             machine.c.sub_(lr * pace * machine.c.grad)
 
 

@@ -16,7 +16,7 @@ from ..samplers.gibbs import sweeps
 from ..samplers.modes import diverse
 from ..units import Binary
 from .balance import BalancedRun, JumpRun, split
-from .penalty import WARM_UP, default_penalty
+from .penalty import UPDATES, WARM_UP, default_penalty
 from .ratings import KnownEntries, KnownEntriesRun
 from .run import Run
 from .setup import trials
@@ -82,13 +82,11 @@ def _templates(rows: Tensor, n: int) -> tuple[Tensor, Tensor]:
     return W, -(W * mine).sum(1) - math.log(max(1, n / len(rows)))
 
 
-def is_fresh(model: Any) -> bool:
-    """Whether a model's parameters are all trainable, and as its constructor left them."""
-    if not (
-        isinstance(model, RBM | ConditionalRBM)
-        and model.blank
-        and "W" in model._parameters
-    ):
+def is_fresh(model: Any, updates: int) -> bool:
+    """Whether a model may be given other first weights: it is as its constructor left
+    it, with nothing frozen, and the run is long enough to move them."""
+    dense = isinstance(model, RBM | ConditionalRBM) and "W" in model._parameters
+    if not (dense and model.blank and updates > UPDATES):
         return False
     return all(p.requires_grad and p.abs().max() < FAINT for p in model.parameters())
 

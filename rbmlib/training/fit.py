@@ -175,7 +175,8 @@ def fit(
             checkpoints.resume(run, saved, settings)
             original.__dict__ = own.__dict__
         model.zero_grad()
-        fresh, original.resting = not named and defaults.is_fresh(model), None
+        fresh = not named and defaults.is_fresh(model, epochs * batches)
+        original.resting = None
         examples.prepare(original)
         defaults.begin(run, examples, fresh)
     team.copy_first(model)

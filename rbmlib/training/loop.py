@@ -55,7 +55,7 @@ class Loop:
         """The batch with its gaps drawn. While jumps work, they save most sweeps."""
         chains, mean = run.chains, self.examples.rows.mean
         jumps = isinstance(chains, Jumping) and run.method.persistent
-        if self.fill is FILL and jumps and not chains.resting:  # type: ignore[attr-defined]
+        if self.fill is FILL and jumps and chains.pause == 1:  # type: ignore[attr-defined]
             return filled(machine, v, mean, Gibbs(2), run.rng, chains.v)
         return filled(machine, v, mean, self.fill, run.rng)  # type: ignore[arg-type]
 

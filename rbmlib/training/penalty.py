@@ -42,7 +42,7 @@ def default_penalty(data: Batches, updates: int) -> Penalty:
     """The penalty for a run of so many updates."""
     model, N, known = data.model, data.n_rows, data.rows.known
     can_try = model.tries_penalties and is_built_in(data.rows.units)
-    can_try = can_try and updates > UPDATES and N * known < PLENTY
+    can_try = can_try and updates > UPDATES and 0 < N * known < PLENTY
     if isinstance(data, KnownEntries):  # tastes are faint and dense, which suits L2
         ladder = [
             Penalty(weight_decay=3 / N * 1.5**k) for k in range(10 if can_try else 1)

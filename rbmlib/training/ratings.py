@@ -71,7 +71,7 @@ class KnownEntriesRun(Run):
 
 def leaves_out(data: Batches) -> bool:
     """Whether these data have so few known entries that the rest should be left out."""
-    if type(data) is not Batches or data.rows.known >= SCARCE:
+    if type(data) is not Batches or not 0 < data.rows.known < SCARCE:
         return False
     model, machine = data.model, data.model.machine()
     plain = isinstance(model, RBM) and model.is_plain(machine) and not machine.examples

@@ -81,6 +81,12 @@ class Team:
         mine = slice(self.rank, None, self.size)
         return mine if isinstance(index, slice) else index[mine]
 
+    def mean(self, x: Tensor) -> Tensor:
+        """The average of every process's x."""
+        if self.size > 1:
+            dist.all_reduce(x := x / self.size)
+        return x
+
     def average(self, model: Model, h: Tensor, rows: int) -> Tensor:
         """Average the gradients and the hidden means, weighing each process by its
         rows, in one exchange. Return those means, as a single row."""

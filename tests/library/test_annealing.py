@@ -28,12 +28,16 @@ def coins(rows, m):
 
 
 @pytest.mark.parametrize("temperatures", [2, 3, 8])
-def test_weights_average_to_z_however_short_the_run(temperatures):
+@pytest.mark.parametrize("anchored", [False, True])
+def test_weights_average_to_z_however_short_the_run(temperatures, anchored):
     model = toys.random_rbm(5, 3, scale=1)
-    z = rl.ais_log_z(model, [[0, 1, 1, 0, 1]], 100_000, temperatures, seed=0)
+    z = rl.ais_log_z(
+        model, [[0, 1, 1, 0, 1]], 100_000, temperatures, anchored=anchored, seed=0
+    )
     ratio = (z.log_weights - rl.exact_log_z(model)).exp()
     assert abs(ratio.mean() - 1) < 4.5 * ratio.std() / 100_000**0.5 < 0.05
-    assert z.stderr == pytest.approx(ratio.std() / ratio.mean() / 100_000**0.5)
+    seen, unseen = ratio.std() / ratio.mean() / 100_000**0.5, anchored * 1.5e-5
+    assert z.stderr == pytest.approx(math.hypot(seen, unseen))
     assert z.ess == pytest.approx(ratio.sum() ** 2 / ratio.square().sum())
 
 
@@ -100,10 +104,10 @@ def test_the_fast_and_plain_paths_both_cover_a_wide_model():
 def test_a_missed_mode_is_refused_by_every_route():
     model, ones = needle(), torch.ones(1, 60)
     data = torch.cat([coins(300, 60), ones])
-    blind = rl.ais_log_z(model, data[:-1], temperatures=300, seed=0)
+    blind = rl.ais_log_z(model, data[:-1], temperatures=300, anchored=False, seed=0)
     assert blind.ess > 90 and rl.exact_log_z(model) - blind.value > 2.9
     with pytest.raises(MissedMode, match="missed a mode"):
-        rl.ais_log_z(model, data, temperatures=300, seed=0)
+        rl.ais_log_z(model, data, temperatures=300, anchored=False, seed=0)
     with pytest.raises(MissedMode):
         rl.raise_log_likelihood(model, data, 2, 300, rows=10, seed=0)
     for log_z in blind, blind.value:
@@ -135,7 +139,7 @@ def test_a_large_model_is_scored_with_its_error_reported():
 
 def test_collapsed_weights_are_refused():
     model, v = toys.random_rbm(40, 40, 3), coins(5, 40)
-    z = rl.ais_log_z(model, v, temperatures=10, seed=0)
+    z = rl.ais_log_z(model, v, temperatures=10, anchored=False, seed=0)
     assert z.ess < 3
     with pytest.raises(Collapsed, match="collapsed.*temperatures=100_000"):
         rl.log_likelihood(model, v, z)

@@ -145,7 +145,9 @@ def test_a_missed_mode_never_gives_probabilities_past_1():
     needle = rl.RBM.from_parameters([[8.0] * 40], [-4.0] * 40, [-150.0])
     rows = np.array([[0] * 40] * 50 + [[1] * 40])
     with pytest.raises(ValueError, match="missed a mode"):
-        rl.ais_log_z(needle, rows, temperatures=100, seed=0)
+        rl.ais_log_z(needle, rows, temperatures=100, anchored=False, seed=0)
+    z = rl.ais_log_z(needle, rows, temperatures=100, seed=0)
+    assert abs(z.value - rl.exact_log_z(needle)) < 4.5 * z.stderr < 0.2
 
 
 def test_sizes_that_all_differ():

@@ -9,7 +9,8 @@ from torch.testing import assert_close
 import rbmlib as rl
 from rbmlib import toys
 from rbmlib.arguments import generator
-from rbmlib.missing import FILL, filled, imputation_r2
+from rbmlib.guessing import imputation_r2
+from rbmlib.missing import FILL, filled
 
 BARS = rl.datasets.bars_and_stripes().astype(float)
 NAN = float("nan")
@@ -113,7 +114,7 @@ def test_imputation_r2_is_the_share_of_squared_error_explained():
     model = rl.RBM.from_parameters([[0.0, 0.0]], [np.log(4)] * 2, [0.0])
     v = torch.tensor([[1, NAN], [NAN, 1]]).double()
     with torch.no_grad():
-        got = imputation_r2(v.isnan(), v.new_full((2,), 0.5), model, v)
+        got = imputation_r2(v.new_full((2,), 0.5), model, v)
     assert got.item() == pytest.approx(1 - 0.2**2 / 0.5**2)
 
 

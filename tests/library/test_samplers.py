@@ -39,7 +39,11 @@ def test_tempering_crosses_a_wall_that_stops_gibbs():
     V, p = rl.exact_distribution(model)
     exact = (p @ V[:, 0]).item()
     options = {"steps": 400, "init": np.zeros(8), "seed": 0}
-    assert rl.sample(model, n, **options)[:, 0].mean() < 0.02 < exact - 0.5
+    assert (
+        rl.sample(model, n, sampler=rl.Gibbs(), **options)[:, 0].mean()
+        < 0.02
+        < exact - 0.5
+    )
     tempered = rl.sample(model, n, sampler=rl.ParallelTempering(6), **options)
     assert tempered[:, 0].mean().item() == pytest.approx(exact, abs=4.5 * 0.5 / n**0.5)
 

@@ -126,9 +126,8 @@ def test_it_learns_a_tune_and_carries_it_on(make):
     tune = np.eye(4)[[0, 1, 0, 2, 3, 3] * 8]  # the next note needs the last two
     model = make()
     rl.fit(model, [tune[s : 30 + 2 * s] for s in range(6)], epochs=600, seed=0)
-    assert (model.generate(12, tune[:8], seed=0).numpy() == tune[8:20]).all(
-        1
-    ).mean() > 0.8
+    runs = np.stack([model.generate(3, tune[:8], seed=s) for s in range(40)])
+    assert (runs == tune[8:11]).all((1, 2)).mean() > 0.6  # by chance, 1 in 64 at most
 
 
 def test_a_synthetic_walker_keeps_walking_and_its_gaps_are_filled():

@@ -88,7 +88,9 @@ def test_a_large_model_records_ais_or_nan(temperatures, monkeypatch):
     runs = []
 
     def short(model, rows, seed):
-        runs.append(rl.ais_log_z(model, rows[20:], 100, temperatures, seed=seed))
+        runs.append(
+            rl.ais_log_z(model, rows[20:], 100, temperatures, anchored=False, seed=seed)
+        )
         return runs[-1]
 
     monkeypatch.setattr(monitors, "AFFORDABLE", 0)
