@@ -67,6 +67,24 @@ def base_model(
     return b0, log_z0 + machine.hidden.log_normalizer(no_field)
 
 
+def from_base(
+    machine: Machine,
+    rows: Rows | Tensor,
+    chains: int,
+    betas: list[float],
+    rng: Generator,
+    scouted: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """Anneal from the base rates of some rows. Return log weights whose mean is Z, and
+    where the chains end."""
+    if isinstance(rows, Tensor):
+        rows = Rows(rows, machine.visible, machine.b, "rows")
+    b0, log_z0 = base_model(machine, rows, rng if scouted else None)
+    v = machine.visible.sample(b0.expand(chains, *b0.shape), rng)
+    log_rho, v = _anneal(machine, b0, betas, v, rng)
+    return log_z0 + log_rho, v
+
+
 def average(log_rho: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The log of the mean weight, its standard error, and the effective sample size."""
     S = len(log_rho)
@@ -108,13 +126,14 @@ def ais_log_z(
     anchored = anchored and can_jump(machine)
 
     def log_weights(part: slice, machine: Machine) -> Tensor:
-        b0, log_z0 = base_model(machine, rows, rng if model.paired else None)
-        v = machine.visible.sample(b0.expand(chains, *b0.shape), rng)
-        log_rho, v = _anneal(machine, b0, betas, v, rng)
+        def run(base: Tensor | None) -> tuple[Tensor, Tensor]:
+            rates = rows if base is None else base
+            return from_base(machine, rates, chains, betas, rng, scouted=model.paired)
+
         if not anchored:
-            return log_z0 + log_rho
+            return run(None)[0]
         hints, tries = _hints(model, machine, rows, part, rng), 1 + len(betas) // 40
-        return by_regions(machine, log_z0 + log_rho, v, hints, tries, rng)
+        return by_regions(machine, run, hints, tries, rng)
 
     log_w = joined(model, starmap(log_weights, model.machines(chains)), lead=1)
     log_z, stderr, ess = average(log_w)

@@ -65,7 +65,9 @@ def impute(
 
     Each gap gets its mean given the row's known entries, which for a bit is a
     probability. That is averaged over the second half of `steps` steps of `chains`
-    chains. With `draw`, each row gets one random completion instead. A `TableRBM` takes
+    chains, which jump between modes unless you name a `sampler`.
+
+    With `draw`, each row gets one random completion instead. A `TableRBM` takes
     and returns a table, in which the mean of a category is its most probable value.
 
     >>> twins = rl.RBM.from_parameters([[20.0, 20.0]], [-10, -10], [-20])

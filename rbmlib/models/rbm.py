@@ -20,9 +20,9 @@ class RBM(Bipartite):
 
     The weights start as small random numbers drawn from `seed`, and the biases at
     zero. Calling the model maps v to p(H = 1 | v). `sparsity` is a target for the
-    hidden units' rate. `visible` is "binary", "gaussian", a list that mixes kinds, such
-    as [("binary", 3), ("categorical", 4)], or a layer of `Units`. So is `hidden`, but
-    never Gaussian.
+    hidden units' rate. `visible` is "binary", "gaussian", "histogram", a list that
+    mixes kinds, such as [("binary", 3), ("categorical", 4)], or a layer of `Units`. So
+    is `hidden`, but never real-valued.
 
     >>> model = rl.RBM(n_visible=9, n_hidden=4)
     >>> model(bars).shape

@@ -9,15 +9,19 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from ..arguments import generator
+from ..data.batches import Batches
 from ..machine import Machine
 from ..models.rbm import RBM
 from ..samplers.jumps import Jumping
 from ..samplers.modes import diverse
+from .reweigh import reweigh_basins
 from .run import Run
 
 RIDGE = 1e-3  # a direction of h that varies less than this is left to the optimiser
 FASTEST = 0.03  # a higher rate does not lengthen the extra steps of c
 TRUST = 5  # the longest Newton step: chains in a mode without data ask for far more
+SETTLED = 1000  # updates, before which a model is not worth reweighing
 NEWTON = 3  # the share of a Newton step that c takes, as a multiple of the rate
 
 
@@ -33,6 +37,17 @@ class JumpRun(Run):
                 self.team.mean(self.chains.rate) > 0.2
             )
             machine.c.sub_(lr * pace * machine.c.grad)
+
+    def finish(self, data: Batches) -> None:
+        """If few jumps work, the chains have not known the shares."""
+        assert isinstance(self.chains, Jumping)
+        machine, rare = self.model.machine(), self.team.mean(self.chains.rate) < 0.1
+        if (
+            rare
+            and self.chains.age > SETTLED
+            and not (machine.examples or data.rows.gaps)
+        ):
+            reweigh_basins(machine, data.probe(4096)[1], generator(0, data.rows.device))
 
 
 class BalancedRun(Run):

@@ -67,11 +67,11 @@ def fit(
         context: A row for each row of data, for a conditional or three-way model.
         labels: A class number for each row, for a `ClassificationRBM`.
         missing: Whether NaN and masked entries are gaps, and not errors. Each batch's
-            gaps are drawn given its other entries, by 10 Gibbs sweeps, or by those of
-            the `Gibbs(k)` that you pass. By default, only a table has gaps.
-        method: `CD(k)`, `PCD(k)` or `ParallelTempering(betas, k)`. The default is
-            `model.method()`: `PCD(5)`, tempering for Gaussian units, or CD where each
-            example has a machine of its own.
+            gaps are drawn given its other entries, by the sweeps of a `Gibbs(k)` if
+            you pass one. By default, only a table or an `Incomplete` matrix has gaps.
+        method: `CD(k)`, `PCD(k)`, `Jumps(...)` or `ParallelTempering(betas, k)`. The
+            default is `model.method()`: PCD with jumps between modes, or CD with jumps
+            where each example has a machine of its own.
         epochs: Passes over the data; by default 20, or enough for 3,000 updates.
         batch_size: The most rows in a batch, by default 100; for an `RNNRBM`, the most
             stretches of sequence, by default 8. They are spread evenly over batches.
@@ -83,14 +83,14 @@ def fit(
             from the optimiser to a torch scheduler, stepped after every update.
         weight_decay: Adds weight_decay · W to the gradient that the optimiser descends.
         l1: Adds l1 · sign(W) to it, which drives weights that do little towards zero.
-            It is min(0.001, model.prior / rows) unless you name an optimizer or a
-            weight_decay.
+            Unless you name an optimizer or a weight_decay, it is model.prior / rows,
+            or for few rows, whatever does best in short trial runs.
         centre: Whether to learn in centred parameters; by default, if the model can.
         validation: Held-out rows, which are scored at every record and never learnt.
             With a context or labels, a pair.
         monitors: What to record in place of the default: a dict of functions of the
             model, or a list from "log_likelihood" (by AIS, if the model is large),
-            "pseudo_likelihood" and "reconstruction_error".
+            "log_likelihood_bound", "pseudo_likelihood" and "reconstruction_error".
         patience: Stop after this many records without a new best score, and go back
             to the parameters that had the best.
         watch: The name of that score, which should be high. By default it is the

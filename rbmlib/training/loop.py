@@ -65,6 +65,8 @@ class Loop:
         unguarded = (run.epoch - guard.epoch) * self.batches
         if due or self.callbacks or unguarded >= UNGUARDED:
             guard.check()
+        if last:
+            run.finish(self.examples)
         if due:
             self.record(run, began)
         for callback in self.callbacks:

@@ -1,16 +1,22 @@
-"""Giving the modes their shares after training, for a method that cannot.
+"""Giving the modes their shares after training, where the chains could not.
 
-At a constant rate, each update moves the odds between two distant modes by several
-nats, so the last update leaves nearly all the mass in one. The modes themselves are
-sound. A shift δ of the hidden biases multiplies p*(h) by exp(δᵀh), so one importance
-sample gives the likelihood of every δ, and the best can be found directly.
+The modes themselves may be sound, while their shares are far off: at a constant rate
+each update moves the odds by several nats, and between broad basins few jumps succeed.
+A shift δ of the hidden biases multiplies p*(h) by exp(δᵀh), which sets the shares right
+and leaves the shapes alone.
 """
+
+from typing import Any
 
 import torch
 from torch import Generator, Tensor
+from torch.nn.functional import one_hot
 
+from ..annealing import average, from_base, schedule
 from ..equilibrium import FEW
 from ..machine import Machine
+from ..regions import each_basin
+from ..samplers.basins import find_basins
 from ..samplers.gibbs import sweeps
 from ..samplers.modes import SETTLE, Proposal, log_weight, mean_field, scout
 from ..units import Binary
@@ -38,6 +44,35 @@ def reweigh(machine: Machine, v: Tensor, rng: Generator) -> None:
         if gain < SLIGHT:
             return
         machine.c.add_(shift)
+
+
+@torch.no_grad()
+def reweigh_basins(machine: Machine, v: Tensor, rng: Generator) -> None:
+    """Shift c so that each basin, as annealing weighs it, has its share of the rows v."""
+    basins, ends = find_basins(machine, v[:ANCHORS], rng)
+    members = one_hot(basins(v), len(basins)).to(v)
+    if len(basins) == 1 or not members.any(0).all():
+        return
+
+    def anneal(rows: Any) -> tuple[Tensor, Tensor]:
+        return from_base(machine, v if rows is None else rows, 64, schedule(3000), rng)
+
+    log_mass, stderr, _ = average(
+        torch.stack([w for w, _ in each_basin(basins, ends, anneal)], 1)
+    )
+    if not (stderr < 0.7).all():
+        return
+    wanted = members.mean(0).log() - log_mass.log_softmax(0).to(v)
+    # The shift that does so, with least change to the units that vary within a basin.
+    h = machine.hidden_mean(v)
+    rates = members.T @ h / members.sum(0)[:, None]
+    differences, softness = rates[1:] - rates[0], (rates * (1 - rates)).mean(0) + 1e-3
+    moves = differences / softness
+    ridge = torch.eye(len(moves)).to(v)
+    machine.c.add_(
+        torch.linalg.solve(moves @ differences.T + ridge, wanted[1:] - wanted[0])
+        @ moves
+    )
 
 
 def _covers(machine: Machine, q: Proposal, rng: Generator) -> bool:

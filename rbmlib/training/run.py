@@ -7,6 +7,7 @@ from torch import Generator, Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
+from ..data.batches import Batches
 from ..machine import Machine
 from ..models.base import Model
 from ..models.rbm import RBM
@@ -42,6 +43,9 @@ class Run:
     def stop(self) -> None:
         """End training with this epoch."""
         self.stopped = True
+
+    def finish(self, data: Batches) -> None:
+        """Called after the last update of a run that goes its whole length."""
 
     def update(self, machine: Machine, v: Tensor) -> None:
         """Learn from one batch."""

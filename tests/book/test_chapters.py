@@ -22,9 +22,10 @@ REQUIRED = {
     "03-gradient": "two-terms gradient-w gradient-b gradient-c sum-over-v sum-over-h",
     "04-contrastive-divergence": "cd-w cd-b cd-c cd-loss cd-bias persistent "
     "centred-biases centred-gradient",
-    "05-tempering": "tempered swap detailed-balance swap-invariant swap-rate",
+    "05-tempering": "tempered swap detailed-balance swap-invariant swap-rate "
+    "jump-balance",
     "06-evaluation": "z-over-h importance ais-unbiased optimistic raise "
-    "control-variate floor pseudo-likelihood",
+    "control-variate floor two-parts pseudo-likelihood",
     "07-convolution": "gaussian-energy gaussian-conditionals sigma-gradient "
     "conv-energy conv-fields conv-gradient equivariance",
     "08-pooling": "hard-max pooled-conditional pooling-unit pooled-free-energy "
