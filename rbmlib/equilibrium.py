@@ -86,7 +86,7 @@ def landmarks(model: Model, rng: Generator) -> Tensor | None:
 
 
 def few(hints: Tensor | None, like: Tensor, n: int = FEW) -> Tensor | None:
-    """n hints that differ as much as can be, in the dtype and on the device of `like`."""
+    """n hints that differ most, in the dtype and on the device of `like`."""
     return None if hints is None else hints[diverse(hints, n)].to(like)
 
 
@@ -105,8 +105,10 @@ def _started(
     """n chains at anchors, from which they can always jump away. Should jumps fail,
     they stay near there, so the anchors are taken evenly, and hints before scouts."""
     h = found(machine, hints, rng, brief)
-    shared = hints is not None and len(hints) > FEW and not machine.examples
-    k = torch.randperm(len(hints if shared else h), generator=rng, device=rng.device)
+    starts = len(h)
+    if hints is not None and len(hints) > FEW and not machine.examples:
+        starts = min(len(hints), starts)
+    k = torch.randperm(starts, generator=rng, device=rng.device)
     v = machine.sample_visible(h[k.repeat(math.ceil(n / len(k)))[:n]], rng)
     return Jumping(v, q=weighed(machine, h, rng))
 

@@ -74,7 +74,7 @@ def each_basin(
 def _proposal(
     machine: Machine, hints: Tensor, annealed: Tensor, rng: Generator
 ) -> Proposal | None:
-    """A proposal with anchors in the heaviest modes, unless it sees next to none of Z."""
+    """A proposal with anchors in the heaviest modes, unless it sees too little of Z."""
     h = torch.cat([hints, climb(machine, found(machine, None, rng), CLIMB, rng)])
     q, n = weighed(machine, h, rng), len(h) // 4
     for _ in range(ROUNDS):  # put more anchors where the draws say that q is too thin

@@ -109,7 +109,7 @@ def _prepare(
     known: Data,
     seed: Seed,
 ) -> tuple[Any, ...]:
-    """The sampler, if the user or the model names one, and the arguments of its walk."""
+    """Any sampler that the user or the model names, and the arguments of its walk."""
     model = sized(model, init)
     machine, init = machine_of(model), None if init is None else model.encode(init)
     n, steps = count(n, "n"), count(steps, "steps", least=0)

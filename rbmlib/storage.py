@@ -25,6 +25,7 @@ from .units import Units
 from .units.kinds import UnknownKind
 
 FORMAT_VERSION = 2  # which only adds to version 1, so one reader serves both
+READABLE = "1", "2"
 NOTES = "anchors", "resting"  # what `fit` leaves on a model beside its parameters
 MODELS: dict[str, Any] = {  # what a file may name
     kind.__name__: kind
@@ -137,7 +138,7 @@ def read(path: FilePath) -> tuple[Model, dict[str, Tensor], dict[str, str]]:
             "with safetensors and call RBM.from_parameters."
         )
     version, kind = header.get("format_version"), header.get("model")
-    if version not in map(str, range(1, FORMAT_VERSION + 1)) or kind not in MODELS:
+    if version not in READABLE or kind not in MODELS:
         raise ValueError(
             f"{path} holds a {kind} in format version {version}; this rbmlib reads "
             f"{', '.join(MODELS)} up to version {FORMAT_VERSION}. Upgrade rbmlib."
@@ -168,7 +169,7 @@ def _build(kind: str, config: Any, tensors: dict[str, Tensor]) -> Model:
 
 
 def _notes(model: Module) -> Iterator[tuple[str, Any, str]]:
-    """Each note's name in a file, the model or layer that has it, and its name there."""
+    """Each note's name in a file, the model that has it, and its name there."""
     for path, module in model.named_modules(prefix="notes"):
         if isinstance(module, Model):
             yield from ((f"{path}.{name}", module, name) for name in NOTES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,7 @@ def error_bars(lab: Lab) -> Iterator[Row]:
     rows = rl.sample(random, 1000, 100, seed=SEED)
     yield {"label": "Random weights, 100 × 16"} | _cover(lab, random, rows)
     digits, clusters = lab.digits()[0], toys.clusters(2000, 200, FIVE, 0.1, SEED)[0]
-    settings: Row
-    for label, data, settings in [
+    cases: list[tuple[str, Any, Row]] = [
         ("Bars and stripes", rl.datasets.bars_and_stripes(), {}),
         ("DNA", lab.splits(rl.datasets.dna)[0], {}),
         ("Mushrooms", lab.splits(rl.datasets.mushrooms)[0], {}),
@@ -29,7 +29,8 @@ def error_bars(lab: Lab) -> Iterator[Row]:
         ("MNIST, PCD-5", digits, {"method": rl.PCD(5)}),
         ("2,000 digits", digits[:2000], {}),
         ("2,000 digits, CD-1", digits[:2000], {"method": rl.CD(1), "l1": 0.001}),
-    ]:
+    ]
+    for label, data, settings in cases:
         model = rl.RBM(data.shape[1], lab.size(16, 8))
         _, record = lab.train(model, data, epochs=None, **settings)
         yield {"label": label} | _cover(lab, model, data[:10_000]) | record

@@ -1,7 +1,8 @@
 """A data set as `fit` sees it: numbered examples, and a machine for any batch."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -56,6 +57,15 @@ class Batches:
     def unbatched(self, index: Tensor, rng: Generator) -> tuple[Machine, Tensor]:
         """`batch`, with the states as ordinary rows whatever form training needs."""
         return self.batch(index, rng)
+
+    def novelty(self) -> float:
+        """The share of the examples that occur only once, which is about the chance
+        that a new one has not been seen."""
+        seen = Counter(self.fingerprints())
+        return list(seen.values()).count(1) / seen.total()
+
+    def fingerprints(self) -> Iterable[Any]:
+        return self.rows.hashes()
 
     def in_memory(self) -> "Batches":
         """These examples, or as many as can be had by number."""

@@ -87,7 +87,7 @@ def entry_units(units: Units, columns: Tensor) -> tuple[Units, Tensor]:
 
 
 def is_built_in(units: Units) -> bool:
-    """Whether this is a flat layer of the library's own kinds, as `entry_units` needs."""
+    """Whether this is a flat layer of the kinds that `entry_units` knows."""
     if type(units) is Mixed:
         return all(type(x) is not Mixed and is_built_in(x) for x in units.parts)
     flat = len(units.shape) == 1

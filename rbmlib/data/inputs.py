@@ -143,7 +143,7 @@ class Rows:
         listed = isinstance(array, Incomplete) and is_built_in(units)
         missing = missing or isinstance(array, Incomplete)
         if listed:
-            self.gaps, (total, seen) = True, self._sum_entries(name)
+            self.gaps, (total, seen) = True, self._sum_entries(array, name)
         for chunk in () if listed else self.chunks():
             if missing and (gaps := chunk.isnan()).any():
                 self.gaps, seen = True, seen - gaps.sum(0)
@@ -160,10 +160,10 @@ class Rows:
             )
 
     @torch.no_grad()
-    def _sum_entries(self, name: str) -> Tensor:
+    def _sum_entries(self, array: Any, name: str) -> Tensor:
         """Check a sparse matrix, and return each column's sum and count."""
         sums = torch.zeros(2, self.units.size, dtype=torch.float64, device=self.device)
-        rows = 1 + CHUNK * len(self) // (1 + self.array.matrix.nnz)
+        rows = 1 + CHUNK * len(self) // (1 + array.matrix.nnz)
         for start in range(0, len(self), rows):
             _, _, column, x = self.entries(slice(start, start + rows))
             units, order = entry_units(self.units, column)
@@ -177,8 +177,8 @@ class Rows:
         if not isinstance(self.array, Incomplete):
             row, column = (~(v := self[index]).isnan()).nonzero().T
             return len(v), row, column, v[row, column]
-        index = index if isinstance(index, slice) else index.numpy(force=True)
-        stored = self.array.matrix[index].tocoo()
+        rows = index if isinstance(index, slice) else index.numpy(force=True)
+        stored = self.array.matrix[rows].tocoo()
         row, column = (torch.tensor(x).to(self.device).long() for x in stored.coords)
         return (
             stored.shape[0],
@@ -239,9 +239,12 @@ class Rows:
 
     def distinct(self) -> list[int]:
         """One row number for each different row."""
+        return list({x: i for i, x in enumerate(self.hashes())}.values())
+
+    def hashes(self) -> Iterator[int]:
         # Adding 0 turns −0.0, which has other bytes, into 0.0.
         every = (x for chunk in self.chunks() for x in (chunk + 0).numpy(force=True))
-        return list({hash(x.tobytes()): i for i, x in enumerate(every)}.values())
+        return (hash(x.tobytes()) for x in every)
 
 
 def state_rows(

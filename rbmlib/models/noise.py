@@ -57,9 +57,9 @@ def moments(data: Rows, m: int, name: str) -> tuple[Tensor, Tensor]:
     first = torch.full((m, 1), math.nan, dtype=torch.float64, device=data.device)
     count = total = squares = torch.zeros_like(first[:, 0])
     if isinstance(data.array, Incomplete):
-        _, _, j, x = exact.entries(slice(None))
-        x = x - first[:, 0].scatter_reduce_(0, j, x, "amin", include_self=False)[j]
-        count, total, squares = (j.bincount(y, m) for y in (x**0, x, x**2))
+        _, _, at, x = exact.entries(slice(None))
+        x = x - first[:, 0].scatter_reduce_(0, at, x, "amin", include_self=False)[at]
+        count, total, squares = (at.bincount(y, m) for y in (x**0, x, x**2))
     for chunk in () if isinstance(data.array, Incomplete) else exact.chunks():
         x = chunk.reshape(len(chunk), m, -1).transpose(0, 1).flatten(1)
         known = ~x.isnan()

@@ -45,7 +45,7 @@ def find_basins(machine: Machine, v: Tensor, rng: Generator) -> tuple[Basins, Te
     centres = z[diverse(z, CELLS)]
     for _ in range(10):
         members = one_hot(torch.cdist(z, centres).argmin(1), len(centres)).to(z)
-        members = members[:, members.sum(0) >= min(LEAST, members.sum(0).max())]
+        members = members[:, members.sum(0) >= members.sum(0).max().clamp(max=LEAST)]
         centres = members.T @ z / members.sum(0)[:, None]
     cells = Basins(machine, centres, torch.arange(len(centres), device=v.device))
     later, numbers = sweeps(machine, v, WATCH, rng)[0], cells.numbers

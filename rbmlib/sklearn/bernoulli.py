@@ -116,7 +116,11 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                     f"[BernoulliRBM] Iteration {epoch}, pseudo-likelihood = "
                     f"{score:.2f}, time = {time.perf_counter() - began:.2f}s"
                 )
-        if self.method is None and epochs and is_finite(machine.coupling.W):
+        if (
+            self.method is None
+            and epochs
+            and all(map(is_finite, run.model.parameters()))
+        ):
             reweigh(machine, examples.starts(min(len(examples), 2000), rng), rng)
         self.__dict__.pop("random_state_", None)
         return self._keep(run, float_type(X))

@@ -11,10 +11,10 @@ from torch.optim import Optimizer
 
 from ..arguments import generator
 from ..data.batches import Batches
+from ..guessing import completed
 from ..machine import Machine
 from ..models.rbm import RBM
 from ..samplers.jumps import Jumping
-from ..samplers.modes import diverse
 from .reweigh import reweigh_basins
 from .run import Run
 
@@ -26,7 +26,7 @@ NEWTON = 3  # the share of a Newton step that c takes, as a multiple of the rate
 
 
 class JumpRun(Run):
-    """While most jumps work, and so the chains know the shares, c takes a longer step."""
+    """While jumps work, and so the chains know the shares, c takes a longer step."""
 
     def step(self, machine: Machine, h: Tensor) -> None:
         super().step(machine, h)
@@ -58,7 +58,10 @@ class BalancedRun(Run):
     def step(self, machine: Machine, h: Tensor) -> None:
         assert isinstance(self.model, RBM)
         if self.model.is_plain(machine):
-            balanced_step(self.model, machine, self.optimizer, self.rows)
+            v, mean = self.rows, self.mu
+            assert mean is not None
+            v = completed(self.model, machine, v, mean) if v.isnan().any() else v
+            balanced_step(self.model, machine, self.optimizer, v)
         else:
             super().step(machine, h)
 
@@ -67,8 +70,8 @@ def balanced_step(
     model: RBM, machine: Machine, optimizer: Optimizer, v: Tensor
 ) -> None:
     """The log-weight of a hidden state is cᵀh + ½‖b + Wᵀh‖², so a plain step in W or σ
-    upsets the shares, and only a wide σ survives. Here c follows the step, so as to undo
-    what it does to the weights of the hidden states of the rows v."""
+    upsets the shares, and only a wide σ survives. Here c follows the step, so as to
+    undo what it does to the weights of the hidden states of the rows v."""
     W, b, c, noise = model.W, model.b, model.c, model.noise
     assert noise is not None and W.grad is not None and b.grad is not None
     assert c.grad is not None
@@ -93,25 +96,12 @@ def balanced_step(
     W.grad.addr_(lam, b.grad, alpha=-1)
 
     sigma, before = noise.sigma, machine.visible.log_normalizer(field)
-    b += lam @ W
+    b.add_(lam @ W)
     optimizer.step()
-    b -= lam @ W
-    W *= sigma / noise.sigma
-    b *= sigma / noise.sigma
+    b.sub_(lam @ W)
+    W.mul_(sigma / noise.sigma)
+    b.mul_(sigma / noise.sigma)
     machine = model.machine()
     rise = machine.visible.log_normalizer(machine.visible_field(h)) - before
-    c -= solve(centred.T @ (rise - rise.mean()))
-    c -= NEWTON * min(optimizer.param_groups[0]["lr"], FASTEST) * newton
-
-
-def split(model: RBM, v: Tensor) -> None:
-    """Start each hidden unit as a border between two distant rows. From small random
-    weights, all would learn the widest gap, and leave none for the others."""
-    z = model.visible.statistic(v)
-    ends = z[diverse(z, len(model.c) + 1)]
-    for i in range(1, len(ends)):
-        nearest = ends[(ends[:i] - ends[i]).norm(dim=1).argmin()]
-        if (gap := ends[i] - nearest).any():
-            model.W[i - 1] = w = gap / gap.norm() * min(1, 4 / len(ends) ** 0.5)
-            model.c[i - 1] = -w @ (ends[i] + nearest) / 2
-    model.b -= model.machine().hidden_mean(v).mean(0) @ model.W
+    c.sub_(solve(centred.T @ (rise - rise.mean())))
+    c.sub_(newton, alpha=NEWTON * min(optimizer.param_groups[0]["lr"], FASTEST))

@@ -23,6 +23,7 @@ from .monitors import Monitor, make_monitors
 from .optimizers import ADAM, Schedule, make_optimizer, make_scheduler, penalties
 from .ratings import KnownEntries, leaves_out
 from .run import Run
+from .starts import is_fresh
 from .stopping import make_stopping
 from .team import Team
 
@@ -175,7 +176,7 @@ def fit(
             checkpoints.resume(run, saved, settings)
             original.__dict__ = own.__dict__
         model.zero_grad()
-        fresh = not named and defaults.is_fresh(model, epochs * batches)
+        fresh = not named and is_fresh(model, epochs * batches)
         original.resting = None
         examples.prepare(original)
         defaults.begin(run, examples, fresh)

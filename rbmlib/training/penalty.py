@@ -29,6 +29,7 @@ UPDATES = 300  # in a trial
 HELD_OUT = 400  # rows at most, and never more than a fifth
 WARM_UP = 6  # the penalty grows through this part of a run, so that weights can start
 LATER = 0.15  # the share of a trial's overfitting that a whole run is taken to add
+REPETITIVE = 0.02  # if fewer new rows than this are unseen, memorising is harmless
 SLIGHT = 0.1  # nats of overfitting, or of gain, that do not count in a row of 50
 
 
@@ -49,6 +50,8 @@ def default_penalty(data: Batches, updates: int) -> Penalty:
         ]
         nothing = Penalty(weight_decay=1)
     elif can_try and not is_puzzle(data):
+        if data.in_memory().novelty() < REPETITIVE:
+            return Penalty(0, WEAKEST, True)
         chance = 0.25 * math.sqrt(known / N)  # of a gradient that is only noise
         rungs = 1 + int(math.log(4 * chance / WEAKEST, RUNG))
         ladder = [Penalty(0, WEAKEST * RUNG**k, True) for k in range(rungs)]

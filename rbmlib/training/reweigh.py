@@ -48,7 +48,7 @@ def reweigh(machine: Machine, v: Tensor, rng: Generator) -> None:
 
 @torch.no_grad()
 def reweigh_basins(machine: Machine, v: Tensor, rng: Generator) -> None:
-    """Shift c so that each basin, as annealing weighs it, has its share of the rows v."""
+    """Shift c to give each basin, as annealing weighs it, its share of the rows v."""
     basins, ends = find_basins(machine, v[:ANCHORS], rng)
     members = one_hot(basins(v), len(basins)).to(v)
     if len(basins) == 1 or not members.any(0).all():

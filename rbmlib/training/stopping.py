@@ -21,7 +21,7 @@ WATCHED = (
 
 
 def fenced(scores: Tensor) -> Tensor:
-    """The rows' scores, with any that lie absurdly far below the rest lifted to a fence.
+    """The rows' scores, with any that lie far below the rest lifted to a fence.
     One stray entry can cost a million nats, and would then decide every comparison."""
     low, high = scores.nanquantile(scores.new_tensor([0.25, 0.75]), 0)
     return scores.maximum(low - 10 * (high - low).clamp(min=1))

@@ -16,7 +16,7 @@ EMPTY = 0.5  # rows that are shared between all the bins, so that none is imposs
 
 class Bins(NamedTuple):
     """Tables with a row for each column, in rising order, and padded with infinity or
-    zeros. Within a bin, a value is one of those that recur, or else is spread evenly."""
+    zeros. Within a bin, a value is one that recurs, or else is spread evenly."""
 
     low: Tensor  # (columns, bins)
     width: Tensor  # 0 for a bin that holds one value alone
@@ -48,7 +48,7 @@ class Bins(NamedTuple):
         )
 
     def log_density(self, x: Tensor, k: Tensor) -> Tensor:
-        """log p(x | its bin k): a probability for a whole number or a value that recurs,
+        """log p(x | its bin k): a probability for a whole number or a recurring value,
         and otherwise a density. An end bin leaves about one row's share to a long
         tail, which `sample` does not enter, so that no new row is impossible."""
         whole, j = self.whole > 0, rank(self.values, x)
@@ -119,7 +119,11 @@ def measure(column: Tensor) -> Bins:
 
     return Bins(
         padded(low, BINS, math.inf),
-        *map(padded, (width, rows, _scores(rows / rows.sum(), mean), mean, 1 - lumps)),
+        padded(width),
+        padded(rows),
+        padded(_scores(rows / rows.sum(), mean)),
+        padded(mean),
+        padded(1 - lumps),
         padded(values, VALUES, math.inf),
         padded(chance, VALUES),
         padded(ends, VALUES, math.inf),

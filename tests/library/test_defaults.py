@@ -272,10 +272,9 @@ def test_one_stray_entry_does_not_decide_when_to_stop(missing):
         model, train, validation=held_out, missing=missing, seed=0, **options
     )
     assert history["validation_log_likelihood"][-1] < -100
-    assert (
-        history["epoch"][-1] > 20
-        and (model.sigma / model.noise.scale)[:8].mean() < 0.35
-    )
+    assert history["validation_log_likelihood"].argmax() < 10  # by the plain mean
+    assert history["validation_log_likelihood_fenced"].argmax() > 30
+    assert history["epoch"][-1] > 30
 
 
 @pytest.mark.parametrize("name", released.RUNS)

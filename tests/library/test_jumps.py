@@ -163,7 +163,7 @@ def test_a_named_method_makes_no_jump(monkeypatch):
     monkeypatch.setattr(jumps, "jump", None)
     for method in rl.CD(), rl.PCD():
         rl.fit(
-            model := rl.RBM(9, 4),
+            rl.RBM(9, 4),
             rl.datasets.bars_and_stripes(),
             method=method,
             epochs=3,

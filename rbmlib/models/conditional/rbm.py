@@ -145,6 +145,9 @@ class Pairs(Batches):
         index = self.rows.choose(min(most, len(self)), rng)
         return Given(self.model, self.context[index]), self.states(index, rng)
 
+    def fingerprints(self) -> Iterator[Any]:
+        return zip(self.rows.hashes(), self.context.hashes(), strict=True)
+
     def contents(self) -> Iterator[Tensor]:
         yield from self.rows.chunks()
         yield from self.context.chunks()
