@@ -12,7 +12,7 @@ from . import fast
 from .arguments import Seed, count, generator
 from .couplings import Dense, Remembering
 from .data.inputs import Data, Rows, state_rows
-from .equilibrium import FEW, MANY, can_jump, few
+from .equilibrium import FEW, MANY, few
 from .estimate import Estimate, ReverseEstimate, at_least, partial_log_z
 from .estimate import MissedMode as MissedMode  # which the functions here raise
 from .exact import free_energies, joined
@@ -20,6 +20,7 @@ from .machine import Machine
 from .models.base import Model, machine_of, scored
 from .regions import by_regions
 from .samplers.gibbs import sweeps
+from .samplers.jumps import can_jump
 
 SCOUTS = 32  # chains that find the base rates for one context
 

@@ -11,7 +11,7 @@ from .exact import exact_draws, terms
 from .machine import Machine
 from .models.base import Model
 from .samplers.gibbs import Chains, Gibbs
-from .samplers.jumps import Jumping, Jumps
+from .samplers.jumps import Jumping, Jumps, can_jump
 from .samplers.modes import Proposal, diverse, log_masses, mean_field, search, weighed
 
 MANY, FEW = 1024, 32  # scouts for one machine, and the least for each of many
@@ -62,11 +62,6 @@ def walk(
     yield chains
     for _ in range(steps):
         yield (chains := sampler.step(machine, chains, rng))
-
-
-def can_jump(machine: Machine) -> bool:
-    """Whole feature maps have too many modes for anchors to mark."""
-    return len(machine.hidden.shape) == len(machine.visible.shape) == 1
 
 
 def proposal(machine: Machine, hints: Tensor | None, rng: Generator) -> Proposal:

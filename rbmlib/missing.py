@@ -17,7 +17,7 @@ from .models.base import Model, machine_of, scored
 from .samplers import Gibbs, Sampler
 from .samplers.jumps import jump
 from .samplers.modes import Proposal
-from .sampling import checked_mask, first_states, named_sampler
+from .sampling import checked_mask, emptied, first_states, named_sampler
 
 FILL = Gibbs(10)  # how `fit` draws the gaps of each batch, by default
 TRIES = 4  # in the jump that follows
@@ -74,13 +74,8 @@ def impute(
     >>> rl.impute(twins, [[1, float("nan")]], seed=0).round().tolist()
     [[1.0, 1.0]]
     """
-    if known is not None and is_table(data):  # the mask is of cells, not of units
-        if hasattr(known, "iloc"):  # so match its labels, as for any table
-            if set(known.keys()) != set(data.columns):
-                raise ValueError(f"known must name the columns {list(data.columns)}.")
-            known = known[data.columns]
-        cells = checked_mask(known, torch.empty(data.shape), "data").numpy()
-        data, known = data.where(cells), None
+    if known is not None and is_table(data):
+        data, known = emptied(data, known, "data"), None
     given, v = scored(model, data)
     if given.paired and not model.paired:
         raise TypeError("To fill the gaps of a sequence, call model.fill(frames).")

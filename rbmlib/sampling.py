@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -14,6 +15,7 @@ from .data.inputs import (
     as_tensor,
     broadcasts,
     check_shape,
+    is_table,
     layer_values,
 )
 from .machine import Machine
@@ -111,6 +113,13 @@ def _prepare(
 ) -> tuple[Any, ...]:
     """Any sampler that the user or the model names, and the arguments of its walk."""
     model = sized(model, init)
+    if (
+        is_table(init)
+        and known is not None
+        and (is_table(known) or np.shape(known)[-1:] == init.shape[1:])
+    ):
+        init = model.encode(emptied(init, known, "init"))
+        known = ~np.isnan(as_array(init, "init"))
     machine, init = machine_of(model), None if init is None else model.encode(init)
     n, steps = count(n, "n"), count(steps, "steps", least=0)
     sampler = named_sampler(model, sampler)
@@ -159,6 +168,15 @@ def clamping(
     machine.visible.check_mask(mask)
     bias = like.mean(0) if machine.examples else like
     return v.where(mask, machine.visible.sample(bias.expand_as(v), rng)), mask
+
+
+def emptied(table: Any, known: Data, name: str) -> Any:
+    """A table without the cells that are not known. A mask's labels are matched."""
+    if hasattr(known, "iloc"):
+        if set(known.keys()) != set(table.columns):
+            raise ValueError(f"known must name the columns {list(table.columns)}.")
+        known = known[table.columns]
+    return table.where(checked_mask(known, torch.empty(table.shape), name).numpy())
 
 
 def checked_mask(known: Data, v: Tensor, name: str) -> Tensor:

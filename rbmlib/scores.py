@@ -12,6 +12,7 @@ from torch.nn.functional import logsigmoid, one_hot
 from . import fast
 from .annealing import ais_log_z
 from .arguments import Seed, generator
+from .data.incomplete import Incomplete
 from .data.inputs import Data, Rows, state_rows
 from .estimate import Estimate, MissedMode, ReverseEstimate, at_least, partial_log_z
 from .exact import (
@@ -67,7 +68,7 @@ def log_likelihood(
     """
     model, v = scored(model, v)
     machine = machine_of(model)
-    missing = model.missing if missing is None else missing
+    missing = model.missing or isinstance(v, Incomplete) if missing is None else missing
     rows = state_rows(v, machine.visible, machine.b, "v", missing)
     exact = log_z is None and is_exact(model)
     unasked = log_z is None and not exact

@@ -1,5 +1,6 @@
 """Sparse matrices whose absent entries are unknown, as in a table of ratings."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Incomplete:
             )
         if matrix.dtype.kind not in "biuf":
             raise TypeError(f"The matrix must hold real numbers, not {matrix.dtype}.")
+        matrix = matrix.tocoo()
         self.matrix = matrix.tocsr(copy=True)
         self.matrix.sum_duplicates()
         if self.matrix.nnz < matrix.nnz:
@@ -49,6 +51,11 @@ class Incomplete:
         return self.shape[0]
 
     def __getitem__(self, rows: Any) -> "Incomplete":
+        if isinstance(rows, Integral):
+            raise TypeError(
+                f"An Incomplete matrix has no plain rows. Index it with [[{rows}]], or "
+                "use its toarray(), which has NaN for what is unknown."
+            )
         return Incomplete(self.matrix[rows])
 
     def toarray(self, dtype: Any = float) -> np.ndarray:

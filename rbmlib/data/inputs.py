@@ -140,8 +140,7 @@ class Rows:
         self.are_states, self.gaps = True, False
         total = torch.zeros(units.shape, dtype=torch.float64, device=self.device)
         seen = total + len(self)
-        listed = isinstance(array, Incomplete) and is_built_in(units)
-        missing = missing or isinstance(array, Incomplete)
+        listed = missing and isinstance(array, Incomplete) and is_built_in(units)
         if listed:
             self.gaps, (total, seen) = True, self._sum_entries(array, name)
         for chunk in () if listed else self.chunks():

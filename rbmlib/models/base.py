@@ -15,7 +15,7 @@ from ..data.batches import Batches
 from ..data.inputs import CHUNK, Data, Rows, layer_values
 from ..machine import Machine
 from ..samplers.gibbs import PCD, Sampler
-from ..samplers.jumps import Jumps
+from ..samplers.jumps import Jumps, can_jump
 from ..units import Units
 
 
@@ -169,8 +169,7 @@ class Model(torch.nn.Module, ABC):
 
     def method(self) -> Sampler:
         """The default for `fit`."""
-        flat = len(self.machine().hidden.shape) == 1
-        return self.sampler() or (Jumps(PCD(5)) if flat else PCD(5))
+        return self.sampler() or (Jumps(PCD(5)) if can_jump(self.machine()) else PCD(5))
 
     def weights(self) -> list[Tensor]:
         """The parameters that `fit` may penalise: by default, all but the biases."""

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import Parameter
 
-from ..data.inputs import Rows
+from ..data.inputs import SCARCE, Rows
 from ..units.bins import BINS, Bins, measure
 
 
@@ -35,10 +35,13 @@ class Binning(torch.nn.Module):
 
     def measure(self, data: Rows, binned: list[bool]) -> None:
         """Cut up the `binned` columns of the data."""
-        for i, column in enumerate(data.known_values(np.flatnonzero(binned).tolist())):
-            if len(column):
-                for table, x in zip(self.buffers(), measure(column), strict=True):
-                    table[i] = x
+        columns = list(data.known_values(np.flatnonzero(binned).tolist()))
+        # Among ratings, a column with hardly any entries is taken to be typical.
+        typical = measure(torch.cat(columns)) if data.known < SCARCE else None
+        for i, column in enumerate(columns):
+            bins = typical if typical and len(column) < 5 else measure(column)
+            for table, x in zip(self.buffers(), bins, strict=True):
+                table[i] = x
 
     def smooth(self) -> None:
         """Add the gradient of a normal prior on the biases. Without it, a bin that

@@ -83,15 +83,19 @@ class Jumps(Sampler):
         return Jumping(v)
 
     def step(self, machine: Machine, chains: Jumping, rng: Generator) -> Jumping:
+        _require_flat(machine)
         q = chains.q or weighed(machine, scout(machine, SCOUTS, rng), rng)
         return replace(self._step(machine, chains, lambda: q, 1, rng), q=q)
 
     def advance(
         self, machine: Machine, chains: Jumping, batch: Tensor, rng: Generator
     ) -> Jumping:
-        chains = chains if self.persistent else replace(chains, v=batch)
+        _require_flat(machine)
+        every = 2  # a chain that persists can wait for its jump
+        if not self.persistent:
+            chains, every = replace(chains, v=batch), 1
         return self._step(
-            machine, chains, lambda: anchored(machine, batch, rng), 2, rng
+            machine, chains, lambda: anchored(machine, batch, rng), every, rng
         )
 
     def _step(
@@ -111,6 +115,16 @@ class Jumps(Sampler):
         if age % WINDOW == WINDOW - 1:  # seldom, for it makes a GPU wait
             pause = math.ceil(WORTHWHILE / max(float(rate), WORTHWHILE / RAREST))
         return Jumping(self.between.run(machine, v, 1, rng), rate, age + 1, pause)
+
+
+def can_jump(machine: Machine) -> bool:
+    """Whole feature maps have too many modes for anchors to mark."""
+    return len(machine.hidden.shape) == len(machine.visible.shape) == 1
+
+
+def _require_flat(machine: Machine) -> None:
+    if not can_jump(machine):
+        raise ValueError("Jumps need flat layers. Use rl.PCD(k) or rl.Gibbs(k).")
 
 
 def anchored(machine: Machine, batch: Tensor, rng: Generator) -> Proposal:

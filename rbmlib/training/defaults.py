@@ -77,7 +77,8 @@ def penalise(
 @torch.no_grad()
 def anchors(data: Batches) -> Tensor | None:
     """Hidden states in the modes that the data lie in, for samplers to start from. They
-    are the ends of chains, and so the model's own samples, not codes of the rows."""
+    are the ends of chains from the rows. A saved model must not give its data away, so
+    a chain is left out if it is still nearer to its own row than to any other."""
     if trials(data) or isinstance(data, KnownEntries) or len(data.rows.units.shape) > 1:
         return None
     model, v = data.probe(KEPT)
@@ -85,4 +86,7 @@ def anchors(data: Batches) -> Tensor | None:
     if len(machine.hidden.shape) > 1:
         return None
     v = v.where(~v.isnan(), data.rows.mean) if data.rows.gaps else v
-    return sweeps(machine, machine.visible.round(v, rng), FORGET, rng)[1]
+    h = sweeps(machine, machine.visible.round(v, rng), FORGET, rng)[1]
+    distances = torch.cdist(h, machine.hidden_mean(v).round(), p=1)
+    anonymous = (distances <= distances.diagonal()[:, None]).sum(1) > 1
+    return h[anonymous] if anonymous.any() else None

@@ -12,14 +12,14 @@ from torch import Tensor
 from ..annealing import ais_log_z
 from ..data.batches import Batches
 from ..diagnostics import likelihood_bound
-from ..equilibrium import can_jump
 from ..estimate import MissedMode
 from ..exact import exact_log_z, gap_terms, is_exact, terms
 from ..guessing import imputation_r2
 from ..models.base import Model
 from ..samplers import Jumps
+from ..samplers.jumps import can_jump
 from ..scores import Collapsed, log_likelihood, pseudo_likelihood, reconstruction_error
-from ..units import Binary
+from ..units import Binary, Mixed, Units
 from .ratings import KnownEntries
 from .stopping import fenced
 
@@ -57,7 +57,10 @@ def make_monitors(
     if gaps.any():
         scores = {"imputation_r2": partial(imputation_r2, data.rows.mean)}
         limit = CHEAP_GAPS if monitors is None else AFFORDABLE
-        if gap_terms(model, len(gaps)) <= limit and not isinstance(data, KnownEntries):
+        summable = _has_log_chance(data.rows.units) and not isinstance(
+            data, KnownEntries
+        )
+        if summable and gap_terms(model, len(gaps)) <= limit:
             scores["log_likelihood"] = partial(log_likelihood, missing=True)
     if monitors is not None and not isinstance(monitors, Mapping):
         names = _checked(monitors, tuple(scores))
@@ -130,6 +133,12 @@ def _default_names(model: Model, validating: bool) -> list[str]:
     if validating and type(machine.visible) is Binary and machine.c.ndim < 3:
         names.append("pseudo_likelihood")  # too slow over feature maps
     return names
+
+
+def _has_log_chance(units: Units) -> bool:
+    if isinstance(units, Mixed):
+        return all(map(_has_log_chance, units.parts))
+    return type(units).log_chance is not Units.log_chance
 
 
 def _checked(monitors: Any, known: tuple[str, ...]) -> list[str]:

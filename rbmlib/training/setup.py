@@ -42,13 +42,16 @@ def examples(
     size; validation data must be of that size too."""
     if isinstance(data, float):
         raise TypeError(f"{name} takes the rows themselves, not a share.")
-    if isinstance(data, Incomplete) and name == "data" and fill is None:
-        raise ValueError("An Incomplete matrix has gaps. Leave missing out.")
     streamed = isinstance(data, DataLoader)
     if name == "data":
         model = sized(model, next(read(data, 0), [None])[0] if streamed else data)
     if not streamed:
-        return model.batches(data, beside, name, fill is not None)
+        return model.batches(
+            data,
+            beside,
+            name,
+            fill is not None or name != "data" and isinstance(data, Incomplete),
+        )
     if beside is not None:
         raise TypeError("Have the DataLoader yield each batch's context or labels too.")
     return Stream(model, data, name, fill is not None)
@@ -83,7 +86,8 @@ def first_chains(
         if method.persistent:
             raise ValueError(
                 "Each example has a machine of its own here, so no chain can persist "
-                "from one batch to the next. Use method=rl.CD(k)."
+                "from one batch to the next. Use method=rl.Jumps(rl.CD(k)), or "
+                "rl.CD(k)."
             )
         return method.start(data.rows[:1])
     # More chains than rows help a small model, and would swamp a large one.

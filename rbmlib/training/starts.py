@@ -13,9 +13,7 @@ from ..samplers.modes import diverse
 from ..units import Binary
 from .penalty import UPDATES
 
-FAINT = (
-    0.1  # parameters that are all below this are as the constructor left them
-)
+FAINT = 0.1  # parameters that are all below this are as the constructor left them
 FEW_BITS = 8  # in the visible layer, and in the context, of a model with templates
 
 

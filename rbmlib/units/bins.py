@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-BINS, VALUES = 52, 128  # the most for a column
+BINS, VALUES = 56, 128  # the most for a column
 QUANTILES, SPIKES = 16, 8  # the most cuts at quantiles, and values with their own bin
 SPIKE = 0.05  # the share of a column that earns a value its own bin
 RECURS = 3  # times that a value must occur, to be remembered
@@ -138,10 +138,16 @@ def _edges(x: np.ndarray, spikes: np.ndarray, whole: bool) -> np.ndarray:
     gaps = np.diff(x)
     for i in np.argsort(-gaps)[:4]:  # an empty stretch is one bin, and just fits
         if gaps[i] > 2 * (x[-1] - x[0]) / (Q * 3 // 4 + 1):
-            shores = x[i] + gaps[i] / 50 + whole, x[i + 1] - gaps[i] / 50
+            margin = min(gaps[i] / 50, np.median(gaps[gaps > 0]))
+            shores = (
+                x[i] + 1 if whole else x[i] + margin,
+                x[i + 1] - margin * (not whole),
+            )
             cuts = np.append(cuts[(cuts <= x[i]) | (cuts >= x[i + 1])], shores)
     if len(rest):
-        cuts = np.append(cuts, np.quantile(rest, np.linspace(0, 1, Q + 1)))
+        tails = np.array([0.005, 0.02, 0.98, 0.995])[: 4 * (len(rest) > 200)]
+        levels = np.append(np.linspace(0, 1, Q + 1), tails)
+        cuts = np.append(cuts, np.quantile(rest, levels, method="nearest"))
     if whole:  # a whole number stands for all that rounds to it
         cuts = np.append(cuts.round(), [x[-1] + 1, *spikes, *spikes + 1])
         return np.unique(cuts - 0.5).astype(x.dtype)

@@ -39,15 +39,17 @@ def test_clusters_get_their_shares_with_or_without_the_anchors(n, tmp_path):
         )
 
 
-def test_the_anchors_do_not_encode_the_rows():
-    rows = toys.clusters(200, 12, [1.0], 0.5)[0]
-    model = rl.RBM.from_parameters(
-        4 * torch.eye(12), -2 * torch.ones(12), -2 * torch.ones(12)
-    )
+@pytest.mark.parametrize("w", [4, 40])
+def test_the_anchors_do_not_give_the_rows_away(w):
+    """Each hidden unit copies a visible one, and at w = 40 no chain ever moves."""
+    rows, bias = toys.clusters(200, 30, [1.0], 0.5)[0], torch.full((30,), -w / 2)
+    model = rl.RBM.from_parameters(w * torch.eye(30), bias, bias)
     rl.fit(model, rows, epochs=1, lr=0, seed=0)
-    probed = model.batches(rows, None, "data").probe(256)[1]
-    assert ((model(probed) > 0.5) == probed).all()  # hidden means would give them away
-    assert abs((model.anchors == probed).float().mean() - 0.5) < 0.05
+    assert (model(rows).round() == rows).all()
+    if w == 40:
+        assert model.anchors is None
+    else:
+        assert len(model.anchors) > 150 and torch.cdist(model.anchors, rows).min() > 0
 
 
 def test_the_history_shows_a_lost_mode():
@@ -254,6 +256,8 @@ def test_an_incomplete_matrix_is_checked():
         rl.Incomplete(np.eye(2))
     with pytest.raises(ValueError, match="repeat a row and column"):
         rl.Incomplete(scipy.sparse.coo_array(([1, 1], ([0, 0], [1, 1]))))
+    with pytest.raises(ValueError, match="NaN"):
+        rl.ais_log_z(rl.RBM(2, 2), rl.Incomplete(scipy.sparse.eye_array(2)))
     with pytest.raises(ValueError, match=r"values in \[0, 1\]"):
         rl.fit(rl.RBM(2, 2), rl.Incomplete(scipy.sparse.csr_array([[5, 0], [0, 3]])))
 

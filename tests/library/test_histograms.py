@@ -113,6 +113,22 @@ def test_odd_columns(column, dtype):
     assert rows.min() <= drawn.min() and drawn.max() <= rows.max()
 
 
+@pytest.mark.parametrize("rows", [60, 800])
+def test_one_outlier_does_not_stretch_the_bulk(rows):
+    column = np.append(wealth[: rows - 1], 1e6)[:, None]
+    rl.fit(model := rl.RBM(1, 2, visible="histogram"), column, epochs=2, seed=0)
+    assert (rl.sample(model, 20_000, seed=0) > 5).float().mean() < 2.5 / rows
+
+
+def test_sample_matches_a_mask_of_cells_by_name():
+    table = TABLE[["share", "visits"]][:40].assign(kind=list("abcd") * 10)
+    rl.fit(model := rl.TableRBM(table, 2), table, epochs=1, seed=0)
+    known = pd.DataFrame({"kind": True, "visits": True, "share": [False] * 40})
+    drawn = rl.sample(model, 40, init=table, known=known, seed=0)
+    assert (drawn == table).all().tolist() == [False, True, True]
+    assert (drawn["share"] != table["share"]).all()
+
+
 def test_files_of_both_format_versions_open():
     fixtures = Path(__file__).parents[1] / "fixtures"
     old = rl.load(fixtures / "v1/table-finished.safetensors")

@@ -184,5 +184,7 @@ def test_frozen_chains_get_numbers():
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="between must be"):
         rl.Jumps(5)
+    with pytest.raises(ValueError, match="flat layers"):
+        rl.sample(rl.ConvRBM(1, 2, 2, image_size=4), 1, sampler=rl.Jumps())
     with pytest.raises(ValueError, match="tries"):
         rl.Jumps(tries=0)

@@ -71,7 +71,7 @@ class Conditional(Bipartite):
         return {"W": 3, "A": 0.2}
 
     def method(self) -> Sampler:
-        return NoChains() if self.few_states else Jumps(CD(10))
+        return NoChains() if self.few_states else Jumps(CD(10), tries=4)
 
     @property
     def few_states(self) -> bool:
