@@ -22,9 +22,9 @@ from .samplers.modes import Proposal, climb, log_weight, weighed
 
 # From the base rates of some rows, or by default the data's: log weights, and ends.
 Anneal = Callable[[Tensor | None], tuple[Tensor, Tensor]]
-REACH = math.log(100)  # q answers for a state unless it draws it 100 times too seldom
+REACH = math.log(1000)  # q answers for a state unless it is 1,000 times too rare
 USELESS = 10  # nats below annealing's log Z, at which q is not worth drawing from
-ROUNDS = 2  # in which q gains anchors
+ROUNDS = 3  # in which q gains anchors
 CLIMB = 100  # steps by which each scout looks for a heavier mode
 
 
