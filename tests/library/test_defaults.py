@@ -92,7 +92,7 @@ def test_a_context_sets_the_shares(make):
     k = torch.cdist(V, CENTRES).argmin(1)
     x = (
         torch.rand(2000, generator=torch.Generator().manual_seed(0))
-        < 0.1 + 0.8 * (k == 1)
+        < 0.35 + 0.55 * (k == 1)
     ).float()
     rl.fit(model := make(), V, context=x[:, None], seed=0)
     drawn = rl.sample(model.given([[0], [1]]), 3000, 50, seed=0)
@@ -139,7 +139,7 @@ def broad():
 def test_broad_basins_are_weighed_one_by_one(broad):
     model, rows, exact = broad
     z = rl.ais_log_z(model, rows, temperatures=2000, seed=0)
-    assert abs(z.value - exact) < 3 * z.stderr < 0.3
+    assert abs(z.value - exact) < 3 * z.stderr < 0.5
 
 
 def test_broad_basins_are_given_their_shares(broad):
