@@ -202,16 +202,17 @@ def test_thread_settings_forks_and_memory():
     code = """if True:
         import os, resource, numpy as np, torch, rbmlib as rl
         torch.set_num_threads(1)
-        model = rl.RBM(784, 200)
-        rl.sample(model, 100, 5)
+        model, plain = rl.RBM(784, 200), {"sampler": rl.Gibbs()}
+        rl.sample(model, 100, 5, **plain)
         assert torch.get_num_threads() == 1
         torch.set_num_threads(2)
-        rl.sample(model, 100, 5)
+        rl.sample(model, 100, 5, **plain)
         if os.fork() == 0:
             torch.set_num_threads(1)
-            os._exit(0 if rl.sample(model, 100, 5).shape == (100, 784) else 1)
+            os._exit(int(rl.sample(model, 100, 5, **plain).shape != (100, 784)))
         assert os.wait()[1] == 0
 
+        torch.set_num_threads(1)
         data = np.zeros((100_000, 784), np.uint8)  # 314 MB as float32
         data[:, ::9] = 1
         for rows in 10_000, 100_000:
