@@ -1,6 +1,6 @@
 """Ordinary data on which the usual ways of training go wrong, against known answers.
 
-No method is tuned to them. All the data are synthetic, except Mushrooms.
+All the data are synthetic, except Mushrooms.
 """
 
 import time
